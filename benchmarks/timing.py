@@ -1,0 +1,81 @@
+"""Timing contenders, one at a time."""
+
+import contextlib
+import itertools
+import multiprocessing
+import resource
+import statistics
+import sys
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
+
+from benchmarks.contenders import Timed
+
+# The contenders take turns, so that a slow spell of the machine hits them all. A turn is this many
+# warm calls, each on new data, and a contender retires once it has spent this many seconds.
+TURNS, CALLS, SECONDS = 8, 5, 12
+
+
+class Result(NamedTuple):
+    """`times` are of the warm calls, on seeds 1, 2, ...; `loglik` is of the first, on seed 0."""
+
+    first: float
+    times: list[float]
+    megabytes: float
+    loglik: float | None
+
+    @property
+    def warm(self):
+        return statistics.median(self.times)
+
+    def speed_up_over(self, other):
+        """The median ratio over the data sets that both were timed on."""
+        return statistics.median(b / a for a, b in zip(self.times, other.times, strict=False))
+
+
+def race(contenders, data):
+    """Each contender's `Result`, from a process of its own."""
+    with contextlib.ExitStack() as stack:
+        pools = {name: stack.enter_context(_process()) for name in contenders}
+
+        def run(name, seed):
+            return pools[name].submit(_time, contenders[name], data, seed).result()
+
+        firsts = {name: run(name, 0) for name in contenders}
+        times, spent = {name: [] for name in contenders}, dict.fromkeys(contenders, 0.0)
+        for _, name, _ in itertools.product(range(TURNS), contenders, range(CALLS)):
+            if spent[name] < SECONDS:
+                began = time.perf_counter()
+                times[name].append(run(name, len(times[name]) + 1).seconds)
+                spent[name] += time.perf_counter() - began
+        return {
+            name: Result(
+                first.seconds, times[name], pools[name].submit(_peak).result(), first.loglik
+            )
+            for name, first in firsts.items()
+        }
+
+
+def true_maximum(truth, data):
+    with _process() as pool:
+        return pool.submit(truth, data(0)).result()
+
+
+def _process():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def _peak():
+    everyone = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+    peak = max(resource.getrusage(who).ru_maxrss for who in everyone)
+    return peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def _time(contender, data, seed):
+    warnings.simplefilter("ignore")
+    call = contender(data(seed))
+    began = time.perf_counter()
+    result = call()
+    return result if isinstance(result, Timed) else Timed(time.perf_counter() - began, result)

@@ -1,0 +1,29 @@
+"""Item response theory and surprisal curves in JAX: from questionnaire answers to scores."""
+
+from jaxirt import core
+from jaxirt.data.examples import simulated_depression_scale
+from jaxirt.data.files import read
+from jaxirt.data.notices import FitWarning
+from jaxirt.data.responses import Responses
+from jaxirt.diagnostics.cross_validation import cross_validate
+from jaxirt.diagnostics.mutual_entropy import joint_entropy, mutual_entropy, mutual_entropy_test
+from jaxirt.fitting.parametric import ParametricFit, fit
+from jaxirt.fitting.results import Fit
+from jaxirt.fitting.surprisal import SurprisalFit, fit_surprisal
+
+__all__ = [
+    "Fit",
+    "FitWarning",
+    "ParametricFit",
+    "Responses",
+    "SurprisalFit",
+    "core",
+    "cross_validate",
+    "fit",
+    "fit_surprisal",
+    "joint_entropy",
+    "mutual_entropy",
+    "mutual_entropy_test",
+    "read",
+    "simulated_depression_scale",
+]

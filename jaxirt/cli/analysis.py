@@ -1,0 +1,68 @@
+"""The standard analysis of a scale, and its files."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+import typer
+
+from jaxirt.data.files import write_csv
+from jaxirt.data.responses import Responses
+from jaxirt.fitting.parametric import fit
+from jaxirt.fitting.progress import progress
+from jaxirt.fitting.surprisal import fit_surprisal
+from jaxirt.fitting.tables import wide_table
+
+RESULTS = ("items.csv", "scores.csv")
+NOT_CONVERGED = 3
+
+
+def analyse(data: Responses, out: Path) -> None:
+    with progress("Analysing", 4) as bar:
+        graded = fit(data)
+        bar.update()
+        curves = fit_surprisal(data)
+        bar.update()
+        tidy = graded.parameters()
+        tidy = tidy[tidy["parameter"] != "intercept"]
+        items = wide_table(tidy).join(wide_table(tidy, "se").add_prefix("se_"))
+        items = items.assign(
+            scope_graded=graded.item_scopes(),
+            scope_surprisal=curves.item_scopes(),
+            edf_surprisal=curves.edf,
+        )
+        items.insert(0, "options", [" < ".join(map(str, i.labels)) for i in graded.coding.items])
+        bar.update()
+        scores = pd.concat(
+            [graded.score(), curves.score().rename(columns={"se": "se_index"})], axis=1
+        )
+        if scores.index.name is None:
+            scores.index = pd.RangeIndex(1, len(scores) + 1, name="row")
+        bar.update()
+    write_results(out, dict(zip(RESULTS, (items, scores), strict=True)))
+
+    typer.echo(f"{data!r}\n\n{graded!r}\n\n{curves!r}\n")
+    if several := (scores["n_minima"] > 1).sum():
+        typer.echo(f"{several:,} people have several minima of F (n_minima); the lowest counts.")
+    typer.echo("Results: " + ", ".join(str(out / name) for name in RESULTS))
+    if not (graded.converged and curves.converged):
+        raise typer.Exit(NOT_CONVERGED)
+
+
+def refuse_overwriting(out: Path, names: Iterable[str], overwrite: bool) -> None:
+    if out.is_file():
+        raise ValueError(f"{out} is a file. Give a folder as --out.")
+    for name in names:
+        if (out / name).exists() and not overwrite:
+            raise ValueError(f"{out / name} exists. Choose another --out, or add --overwrite.")
+
+
+def write_results(out: Path, tables: dict[str, pd.DataFrame]) -> None:
+    """Move the files into place only once all are written, so a failure leaves the old ones."""
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out) as scratch:
+        for name, table in tables.items():
+            write_csv(table, Path(scratch, name))
+        for name in tables:
+            Path(scratch, name).replace(out / name)

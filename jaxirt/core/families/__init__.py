@@ -1,0 +1,1 @@
+"""Item families, one to a file."""

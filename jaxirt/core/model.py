@@ -1,0 +1,46 @@
+"""Items together with the normal distribution of the trait that they measure."""
+
+from typing import Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxirt.core.items import Items
+from jaxirt.core.linear import contract
+
+
+class Model(eqx.Module):
+    """Items, and the mean and covariance of the trait.
+
+    A model of several groups has one more axis, in front, on every array.
+    """
+
+    items: Items
+    mean: Float[Array, "*groups dims"]
+    covariance: Float[Array, "*groups dims dims"]
+
+    @classmethod
+    def standard(cls, items: Items, dims: int = 1) -> Self:
+        """The items with a standard normal trait."""
+        dtype = items.coefficients().dtype
+        return cls(items, jnp.zeros(dims, dtype), jnp.eye(dims, dtype=dtype))
+
+    def grouped(self) -> Self:
+        """The model with a group axis, which is added if it has none."""
+        return self if self.mean.ndim > 1 else jax.tree.map(lambda x: jnp.asarray(x)[None], self)
+
+    def group(self, index: int | Array) -> Self:
+        """One group's model."""
+        return jax.tree.map(lambda x: x[index], self)
+
+    def trait(self, z: Float[Array, "nodes dims"]) -> Float[Array, "nodes dims"]:
+        """The trait at standard normal points."""
+        one_factor = len(self.mean) == 1
+        root = jnp.sqrt(self.covariance) if one_factor else jnp.linalg.cholesky(self.covariance)
+        return self.mean[None] + contract("de,qe->qd", root, z)
+
+    def table(self, z: Float[Array, "nodes dims"]) -> Float[Array, "items options nodes"]:
+        """Log-probabilities at standard normal points."""
+        return self.items.log_probabilities(self.trait(z))

@@ -1,0 +1,139 @@
+"""Answers in chunks, laid out so that a sum over a person's answers is a matrix product."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxirt.core.linear import contract
+
+MISSING = -1
+T = TypeVar("T")
+
+
+class Lookup(NamedTuple):
+    """A table by item and option, as differences from everyone choosing the first options."""
+
+    offset: Float[Array, "*values"]
+    change: Float[Array, "columns *values"]
+
+
+class Chunk(eqx.Module):
+    """Some persons of one group."""
+
+    answers: Int[Array, "items persons"]
+    weights: Float[Array, " persons"]
+    group: Int[Array, ""]
+    column_item: Int[Array, " columns"]
+    column_option: Int[Array, " columns"]
+
+    def one_hot(self) -> Float[Array, "columns persons"]:
+        chosen = self.answers[self.column_item] == self.column_option[:, None]
+        return chosen.astype(self.weights.dtype)
+
+    def total(self, lookup: Lookup) -> Float[Array, "... persons"]:
+        """For each person, the sum of the table's entries for the options that they chose."""
+        return lookup.offset[..., None] + contract("c...,cn->...n", lookup.change, self.one_hot())
+
+    def tally(self, values: Float[Array, "values persons"]) -> Lookup:
+        """The transpose of `total`: weighted sums of values over the persons in each column."""
+        values = values * self.weights[None]
+        return Lookup(values.sum(1), contract("cn,vn->cv", self.one_hot(), values))
+
+    def own(self, by_group: T) -> T:
+        """This chunk's slice of arrays that have a group axis."""
+        return jax.tree.map(lambda x: x[self.group], by_group)
+
+
+class Patterns(eqx.Module):
+    """Response patterns with their weights. Build them with `patterns`.
+
+    Options count from 0, and -1 is a missing answer. Each chunk belongs to one group. A chunk of
+    group -1 is skipped at no cost, so data sets of many sizes can share one compiled program.
+    The one-hot expansion has a column for each listed pair of item and option; these must cover
+    every answer, missing ones too, other than an item's first option.
+    """
+
+    answers: Int[Array, "chunks items persons"]
+    weights: Float[Array, "chunks persons"]
+    group: Int[Array, " chunks"]
+    column_item: Int[Array, " columns"]
+    column_option: Int[Array, " columns"]
+    size: Float[Array, " groups"]
+    answered: Float[Array, "groups items"]
+
+    def lookup(self, table: Float[Array, "items options *values"]) -> Lookup:
+        """Prepare a table for `Chunk.total`."""
+        # The appended zeros are the entries of option -1: a missing answer contributes nothing.
+        table = jnp.concatenate([table, jnp.zeros_like(table[:, :1])], axis=1)
+        change = table - table[:, :1]
+        return Lookup(table[:, 0].sum(0), change[self.column_item, self.column_option])
+
+    def by_option(self, sums: Lookup, n_options: int) -> Float[Array, "items options *values"]:
+        """The transpose of `lookup`: turn sums by one-hot column into sums by item and option."""
+        shape = (self.answers.shape[1], n_options, *sums.offset.shape)
+        table = jax.ShapeDtypeStruct(shape, sums.offset.dtype)
+        return jax.linear_transpose(self.lookup, table)(sums)[0]
+
+    def sum(self, function: Callable[..., T], *by_person: Array) -> T:
+        """Add up `function(chunk, *that chunk's part of by_person)` over the chunks."""
+        return self._scan(function, by_person, add=True)
+
+    def map(self, function: Callable[..., T], *by_person: Array) -> T:
+        """Like `sum`, but join the results, whose first axis is persons."""
+        results = self._scan(function, by_person, add=False)
+        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), results)
+
+    def _scan(self, function: Callable[..., Any], by_person: tuple, *, add: bool) -> Any:
+        extras = [x.reshape(*self.weights.shape, *x.shape[1:]) for x in by_person]
+        rows = [jnp.asarray(x) for x in (self.answers, self.weights, self.group, *extras)]
+
+        @jax.jit
+        def numbered(index: Array | int) -> Any:
+            answers, weights, group, *extra = (x[index] for x in rows)
+            chunk = Chunk(answers, weights, group, self.column_item, self.column_option)
+            return function(chunk, *extra)
+
+        def step(total: Any, index: Array) -> tuple[Any, Any]:
+            def work() -> Any:
+                return jax.tree.map(jnp.add, total, numbered(index)) if add else numbered(index)
+
+            result = jax.lax.cond(rows[2][index] < 0, lambda: total, work)
+            return (result, None) if add else (total, result)
+
+        numbers = jnp.arange(len(self.group))
+        zero = jax.tree.map(jnp.zeros_like, numbered.eval_shape(numbers[0]))
+        return jax.lax.scan(step, zero, numbers)[0 if add else 1]
+
+
+def patterns(
+    answers: Int[ArrayLike, "persons items"],
+    n_options: int,
+    *,
+    weights: Float[ArrayLike, " persons"] | None = None,
+    chunk_size: int = 2048,
+) -> Patterns:
+    """Chunk one group's answers. Results by person keep their order, with padding at the end.
+
+    >>> patterns(jnp.array([[0, 1], [2, -1], [1, 1]]), 3).answered.tolist()
+    [[3.0, 2.0]]
+    """
+    answers = jnp.asarray(answers, jnp.int8)
+    n_persons, n_items = answers.shape
+    weights = jnp.ones(n_persons) if weights is None else jnp.asarray(weights)
+    n_chunks = -(-n_persons // chunk_size)
+    padding = -n_persons % n_chunks
+    options = np.array([MISSING, *range(1, n_options)], np.int8)
+    return Patterns(
+        answers=jnp.pad(answers, ((0, padding), (0, 0))).reshape(n_chunks, -1, n_items).mT,
+        weights=jnp.pad(weights, (0, padding)).reshape(n_chunks, -1),
+        group=jnp.zeros(n_chunks, int),
+        column_item=jnp.repeat(jnp.arange(n_items), n_options),
+        column_option=jnp.tile(options, n_items),
+        size=weights.sum()[None],
+        answered=contract("n,nj->j", weights, (answers != MISSING).astype(weights.dtype))[None],
+    )

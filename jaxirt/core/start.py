@@ -1,0 +1,106 @@
+"""Starting values from the first and second moments of the answers."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import logit, ndtri
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxirt.core.linear import contract
+from jaxirt.core.patterns import MISSING, Chunk, Patterns
+
+
+class Start(NamedTuple):
+    """Logistic graded items that nearly match the data, from which each family derives its start.
+
+    `shares` are the options' observed shares, and `ranks` their order along the trait.
+    """
+
+    slope: Float[Array, "items dims"]
+    intercept: Float[Array, "items steps"]
+    shares: Float[Array, "items options"]
+    ranks: Int[Array, "items options"]
+    mask: Bool[Array, "items options"]
+
+
+def moment_start(
+    data: Patterns,
+    mask: Bool[Array, "items options"],
+    ranks: Int[Array, "items options"] | None = None,
+) -> Start:
+    """Take the answers for cut normal variables, and fit a factor to their correlations.
+
+    `ranks` orders options that are not in order: 1 for a key and 0 for its distractors, say, and -1
+    for an option that says nothing. The factor points so that the slopes have a positive sum.
+    """
+    counts, products, sums, pairs = _moments(data, mask.shape[1], ranks)
+    codes = jnp.arange(mask.shape[1])[None]
+    ranks = jnp.broadcast_to(codes, mask.shape) if ranks is None else ranks
+    # A hundredth of a person keeps the thresholds of an unused option apart.
+    counts = (counts + 0.01) * mask
+    shares = (counts[..., None] * (ranks[..., None] == codes[None])).sum(1)
+    shares /= shares.sum(1, keepdims=True)
+    mean = (shares * codes).sum(1)
+    sd = jnp.sqrt((shares * codes**2).sum(1) - mean**2)
+    above = (shares[..., None] * (codes[:, 1:] <= codes.T)[None]).sum(1)
+    steps = above > 0
+    above = jnp.where(steps, above, 0.5)
+    cuts = ndtri(above)
+    density = steps * jnp.exp(-(cuts**2) / 2) / (jnp.sqrt(2 * jnp.pi) * sd[:, None])
+
+    centred = products - sums * mean[None] - sums.T * mean[:, None] + pairs * jnp.outer(mean, mean)
+    pearson = centred / (jnp.maximum(pairs, 1e-9) * jnp.outer(sd, sd))
+    # Mehler's series to two terms: pearson = first * rho + second * rho^2 / 2.
+    first, second = (jnp.outer(x, x) for x in (density.sum(1), (density * cuts).sum(1)))
+    root = jnp.sqrt(jnp.maximum(first**2 + 2 * second * pearson, 0))
+    rho = jnp.clip(2 * pearson / (first + root), -1, 1)
+
+    loading = _one_factor(rho, pairs * first**2 * ~jnp.eye(len(mask), dtype=bool))[:, None]
+    slope = 1.7 * loading / jnp.sqrt(1 - loading**2)
+    slope *= jnp.where(slope.sum(0, keepdims=True) < 0, -1, 1)
+    # The quantiles of a normal plus a logistic variable nearly add in squares.
+    intercept = jnp.sign(cuts) * jnp.sqrt(logit(above) ** 2 + (slope * cuts) ** 2)
+    return Start(slope, intercept, counts / counts.sum(1, keepdims=True), ranks, mask)
+
+
+def _moments(data: Patterns, n_options: int, ranks: Array | None) -> tuple[Array, ...]:
+    """Option counts, and sums of x y, x and 1 over the people who answered each pair of items."""
+
+    def add(chunk: Chunk) -> tuple:
+        x = chunk.answers
+        if ranks is not None:
+            x = jnp.where(x == MISSING, MISSING, jnp.take_along_axis(ranks, x, axis=1))
+        # Starting values need no more than single precision.
+        root = jnp.sqrt(chunk.weights).astype(jnp.float32)[None]
+        value = jnp.maximum(x, 0) * root
+
+        def gram(a: Array, b: Array) -> Array:
+            shape = len(x), len(x)
+            return jnp.broadcast_to(contract("jn,ln->jl", a, b), shape).astype(chunk.weights.dtype)
+
+        def with_answered(answered: Array) -> tuple[Array, Array]:
+            return gram(value, answered), gram(answered, answered)
+
+        rest = jax.lax.cond(
+            x.min() == MISSING,
+            lambda: with_answered((x != MISSING) * root),
+            lambda: with_answered(root),
+        )
+        return chunk.tally(jnp.ones_like(chunk.weights)[None]), gram(value, value), *rest
+
+    tally, *grams = data.sum(add)
+    return data.by_option(tally, n_options)[..., 0], *grams
+
+
+def _one_factor(rho: Array, weights: Array) -> Array:
+    """Weighted least-squares loadings, away from zero (a saddle point) and from one."""
+    target = weights * rho
+    hub = jnp.argmax((target * rho).sum(1))
+
+    def improve(_: Array, loading: Array) -> Array:
+        best = (target * loading[None]).sum(1) / ((weights * loading[None] ** 2).sum(1) + 1e-9)
+        return jnp.clip((loading + best) / 2, -0.95, 0.95)
+
+    loading = jax.lax.fori_loop(0, 20, improve, rho[hub])
+    return jnp.where(loading < 0, -1, 1) * jnp.maximum(jnp.abs(loading), 0.05)

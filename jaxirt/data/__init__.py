@@ -1,0 +1,1 @@
+"""Tables of answers: reading, checking and coding them."""

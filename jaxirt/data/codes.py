@@ -1,0 +1,123 @@
+"""One item's codes: finding them, ordering them and refusing those that cannot be answers."""
+
+import math
+import numbers
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MAX_OPTIONS = 101
+# How a missing answer is written as text, unless it is declared as a category. "None" is not among
+# them: it is the first option of many symptom scales.
+BLANKS = frozenset({"", ".", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "#NULL!"})
+
+
+def as_code(value: Any) -> Hashable:
+    """One spelling for each code, so that 2, 2.0 and " 2" are the same answer."""
+    if type(value) is int:
+        return value
+    if isinstance(value, str):
+        try:
+            number = float(value)
+        except ValueError:
+            return value.strip()
+        if not math.isfinite(number):
+            return value.strip()
+        value = number
+    if isinstance(value, numbers.Real | np.bool_):
+        return int(value) if float(value).is_integer() else float(value)  # pyright: ignore
+    return value
+
+
+def is_number(code: Any) -> bool:
+    return isinstance(code, int | float) and math.isfinite(code)
+
+
+def listing(values: Iterable, limit: int = 12) -> str:
+    """Values for a message, cut short when there are many."""
+    shown = [repr(value) for value in values]
+    more = f" and {len(shown) - limit} more" if len(shown) > limit else ""
+    return ", ".join(shown[:limit]) + more
+
+
+def encode(
+    name: Hashable,
+    column: Any,
+    *,
+    categories: Sequence | None,
+    missing: Sequence,
+    ordered: bool,
+) -> tuple[np.ndarray, tuple]:
+    """A column's option numbers, -1 where missing, and the codes that occur, in order."""
+    positions, values = pd.factorize(column)
+    if len(values) > 4 * MAX_OPTIONS:
+        raise _too_many(name, len(values))
+    found = [as_code(value) for value in values.tolist()]
+    absent = (BLANKS - set(categories or ())) | set(missing)
+    present = [code for code in dict.fromkeys(found) if code not in absent]
+
+    def row(code: Hashable) -> int:
+        return int(np.argmax(positions == found.index(code))) + 1
+
+    if categories is not None:
+        for code in present:
+            if code not in categories:
+                raise unknown_code(name, code, row(code), categories)
+        codes = [code for code in categories if code in present]
+    elif all(map(is_number, present)):
+        codes = sorted(present)  # pyright: ignore[reportArgumentType]
+    elif not ordered:
+        codes = sorted(present, key=str)
+    else:
+        text = next(code for code in present if not is_number(code))
+        raise ValueError(
+            f"Column {name!r} holds {text!r} in row {row(text)}, which is not a number. If the "
+            "column is no item, name it with id= or leave it out of items=. If this marks a "
+            "missing answer, list it in missing=. If answers are words, give their order in "
+            "categories=."
+        )
+    if len(codes) > MAX_OPTIONS:
+        raise _too_many(name, len(codes))
+    option = {code: number for number, code in enumerate(codes)}
+    # The appended entry serves position -1, which is how pandas marks an empty cell.
+    return np.array([option.get(code, -1) for code in found] + [-1], np.int8)[positions], tuple(
+        codes
+    )
+
+
+def unknown_code(name: Hashable, code: Hashable, row: int, known: Iterable) -> ValueError:
+    return ValueError(
+        f"Item {name!r} has the answer {code!r} in row {row}, but its options are "
+        f"{listing(known)}. Recode it, or list it in missing= if it marks a missing answer."
+    )
+
+
+def likely_missing_codes(codes: Sequence) -> list:
+    """Codes that stand apart from an item's others as -99 does, or a 9 on a scale of 0 to 4."""
+    rest = sorted(code for code in codes if is_number(code))
+    if len(rest) < 3:
+        return []
+    if rest[0] == -1 and rest[-1] > 1:
+        return [-1, *likely_missing_codes(rest[1:])]
+    gaps = [high - low for low, high in pairwise(rest)]
+    for cut in (cut for cut, gap in enumerate(gaps) if gap >= 3 * min(gaps)):
+        for side in (rest[cut + 1 :], rest[: cut + 1]):
+            if len(side) <= len(rest) - 2 and all(map(_is_customary, side)):
+                return side
+    return []
+
+
+def _is_customary(code: float) -> bool:
+    """Whether surveys use the number for "no answer": 7, 8, 9, 77, 98, 999, or a negative one."""
+    digits = str(code)
+    return code <= -7 or set(digits) <= set("789") or digits in ("66", "666")
+
+
+def _too_many(name: Hashable, count: int) -> ValueError:
+    return ValueError(
+        f"Column {name!r} has {count} different values, and an item has at most {MAX_OPTIONS} "
+        "options. If it identifies people, name it with id=; otherwise leave it out of items=."
+    )

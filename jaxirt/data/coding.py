@@ -1,0 +1,233 @@
+"""How a model numbers each item's answers, at calibration and for new data."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxirt.data.codes import as_code, is_number, likely_missing_codes, listing, unknown_code
+from jaxirt.data.notices import notify
+from jaxirt.data.responses import Responses, columns_of
+
+# Undeclared, a column with more distinct values than this is taken for an id or an age.
+USUAL_OPTIONS = 15
+
+
+@dataclasses.dataclass(frozen=True)
+class Item:
+    """An item's options, in the model's order.
+
+    `option` maps a code to its option, and None to the option of a missing answer, if it has one.
+    `scores` are what the options add to a sum score; NaN leaves an option out.
+    """
+
+    name: Hashable
+    labels: tuple
+    option: dict[Hashable, int]
+    scores: tuple[float, ...]
+    ordered: bool
+    missing: tuple = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class Coding:
+    """The items of a model, and the name of the id column that it was calibrated with."""
+
+    items: tuple[Item, ...]
+    id: Hashable | None = None
+
+    @functools.cached_property
+    def names(self) -> list:
+        return [item.name for item in self.items]
+
+    @functools.cached_property
+    def n_options(self) -> np.ndarray:
+        return np.array([len(item.labels) for item in self.items])
+
+    @functools.cached_property
+    def mask(self) -> np.ndarray:
+        return np.arange(self.n_options.max()) < self.n_options[:, None]
+
+    @functools.cached_property
+    def scores(self) -> np.ndarray:
+        """Option scores by item, padded with NaN."""
+        scores = np.full(self.mask.shape, np.nan)
+        scores[self.mask] = [score for item in self.items for score in item.scores]
+        return scores
+
+    def index(self) -> pd.Index:
+        return pd.Index(self.names, name="item", tupleize_cols=False)
+
+    def columns(self) -> pd.MultiIndex:
+        """Every item and option."""
+        pairs = [(item.name, label) for item in self.items for label in item.labels]
+        return pd.MultiIndex.from_tuples(pairs, names=["item", "option"])
+
+    def with_scores(self, weights: Mapping) -> "Coding":
+        """Replace option scores by `{item: {code: weight}}`."""
+        items = {item.name: item for item in self.items}
+        for name, by_code in weights.items():
+            if name not in items:
+                raise ValueError(f"option_weights names {name!r}, which is no item.")
+            item, given = items[name], {as_code(code): x for code, x in by_code.items()}
+            codes = [code for code in item.option if code is not None]
+            scores = [given.get(code, np.nan) for code in codes]
+            if not np.isfinite(scores).all() or len(set(scores)) < 2:
+                raise ValueError(
+                    f"option_weights must give {name!r} a number for each of {listing(codes)}, "
+                    "and not all the same."
+                )
+            scores = (*map(float, scores), *item.scores[len(codes) :])
+            items[name] = dataclasses.replace(item, scores=scores)
+        return Coding(tuple(items.values()), self.id)
+
+    def responses(self, data: Any) -> Responses:
+        """New data, read as the calibration data were. Columns are matched by name."""
+        if isinstance(data, Responses):
+            return data
+        columns, _ = columns_of(data)
+        if not hasattr(data, "columns") and not isinstance(data, dict):
+            if len(columns) != len(self.items):
+                raise ValueError(
+                    f"The array has {len(columns)} columns, but the model has {len(self.items)} "
+                    "items. Pass a DataFrame to match them by name."
+                )
+            data = columns = dict(zip(self.names, columns.values(), strict=True))
+        items = [item for item in self.items if item.name in columns]
+        self._require_some(items)
+        return Responses(
+            data,
+            items=[item.name for item in items],
+            id=self.id if self.id in columns else None,
+            missing={item.name: item.missing for item in items},
+            categories={i.name: [code for code in i.option if code is not None] for i in items},
+        )
+
+    def options(self, data: Responses) -> np.ndarray:
+        """Option numbers, items by persons, with -1 for a missing answer."""
+        rows = dict(zip(data.items, data.answers, strict=True))
+        absent = [name for name in self.names if name not in rows]
+        self._require_some([name for name in self.names if name in rows])
+        if absent:
+            notify(f"The data have no column for {listing(absent)}: scored without those items.")
+        options = np.full((len(self.items), len(data)), -1, np.int8)
+        for item, out in zip(self.items, options, strict=True):
+            if item.name not in rows:
+                continue
+            codes, answers = data.codes[item.name], rows[item.name]
+            table = [item.option.get(None if c in item.missing else c, -1) for c in (*codes, None)]
+            for number, code in enumerate(codes):
+                if code not in item.option and code not in item.missing and number in answers:
+                    known = [code for code in item.option if code is not None]
+                    raise unknown_code(
+                        item.name, code, int(np.argmax(answers == number)) + 1, known
+                    )
+            unchanged = table == [*range(len(codes)), -1]
+            out[:] = answers if unchanged else np.array(table, np.int8)[answers]
+        return options
+
+    def _require_some(self, matched: Sequence) -> None:
+        if not matched:
+            raise ValueError(f"The data have none of the model's items: {listing(self.names)}.")
+
+
+def calibration_coding(
+    data: Responses, *, right_wrong: Collection = (), missing_option: bool = False
+) -> Coding:
+    """Give each code that somebody chose an option, and refuse columns that cannot be items.
+
+    Keyed items in `right_wrong` get two options. With `missing_option`, an item that somebody left
+    out gets a further option for that.
+    """
+    counted = data.answers if data.frequency is None else data.answers[:, data.frequency > 0]
+    if missing_option:
+        counted = counted[:, (counted >= 0).any(0)]
+    items, faults, notices = [], [], []
+    for name, answers in zip(data.items, counted, strict=True):
+        raw = answers.tobytes()
+        chosen = [code for number, code in enumerate(data.codes[name]) if number in raw]
+        fault = _fault(data, name, chosen)
+        if fault:
+            faults.append(f"{name!r} {fault}")
+            continue
+        item = _item(data, name, chosen, name in right_wrong)
+        if missing_option and b"\xff" in raw:
+            item = _with_missing_option(item, keyed=name in data.key)
+        items.append(item)
+        notices += _unused(data, name, chosen)
+    if faults:
+        more = f"\n  and {len(faults) - 20} more" if len(faults) > 20 else ""
+        raise ValueError("Some columns cannot be fitted:\n  " + "\n  ".join(faults[:20]) + more)
+    if notices:
+        notify(f"Options that nobody chose are left out of the model: {'; '.join(notices)}.")
+    return Coding(tuple(items), data.id)
+
+
+def _fault(data: Responses, name: Hashable, chosen: list) -> str | None:
+    if not chosen:
+        return "has no answers. Leave it out of items=."
+    if len(chosen) == 1:
+        return f"is constant: every answer is {chosen[0]!r}. Leave it out of items=."
+    if name in data.key and data.key[name] not in chosen:
+        return f"has the key {data.key[name]!r}, but its answers are {listing(chosen)}."
+    if name in data.categories:
+        return None
+    if suspects := likely_missing_codes(chosen):
+        return (
+            f"holds {listing(suspects)}, which looks like a code for a missing answer. List it in "
+            "missing=, or in categories= if it is an answer."
+        )
+    if len(chosen) > USUAL_OPTIONS and not data.items_named:
+        return (
+            f"has {len(chosen)} different values, like an id or an age. Name it with id=, or say "
+            "which columns to fit with items=."
+        )
+    return None
+
+
+def _item(data: Responses, name: Hashable, chosen: list, right_wrong: bool) -> Item:
+    missing = data.missing.get(name, ())
+    if name in data.key and right_wrong:
+        codes = data.categories.get(name, data.codes[name])
+        option = {code: int(code == data.key[name]) for code in codes}
+        return Item(name, ("wrong", "right"), option, (0.0, 1.0), True, missing)
+    declared = [code for code in data.categories.get(name, chosen) if code not in missing]
+    numeric = all(map(is_number, declared)) and declared == sorted(declared)
+    values = declared if numeric else range(len(declared))
+    if name in data.reverse:
+        chosen, declared = chosen[::-1], declared[::-1]
+    scores = [
+        code == data.key[name] if name in data.key else values[declared.index(code)]
+        for code in chosen
+    ]
+    option = {code: number for number, code in enumerate(chosen)}
+    return Item(
+        name, tuple(chosen), option, tuple(map(float, scores)), name not in data.key, missing
+    )
+
+
+def _with_missing_option(item: Item, *, keyed: bool) -> Item:
+    """An omitted test question earns nothing; an omitted rating says nothing about the sum."""
+    return dataclasses.replace(
+        item,
+        labels=(*item.labels, "(missing)"),
+        option=item.option | {None: len(item.labels)},
+        scores=(*item.scores, 0.0 if keyed else np.nan),
+        ordered=False,
+    )
+
+
+def _unused(data: Responses, name: Hashable, chosen: list) -> list[str]:
+    """Declared codes that nobody chose or, undeclared, the gaps in a run of whole numbers."""
+    if name in data.categories:
+        expected = data.categories[name]
+    elif all(isinstance(code, int) for code in chosen) and chosen[-1] - chosen[0] < 2 * len(chosen):
+        expected = range(chosen[0], chosen[-1], math.gcd(*(c - chosen[0] for c in chosen)))
+    else:
+        return []
+    unused = [c for c in expected if c not in chosen and c not in data.missing.get(name, ())]
+    return [f"{listing(unused)} of {name!r}"] if unused else []

@@ -1,0 +1,177 @@
+"""A checked table of answers."""
+
+import copy
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Self
+
+import jax.core
+import numpy as np
+import pandas as pd
+
+from jaxirt.data.codes import as_code, encode, listing
+
+ByItem = Sequence | Mapping[Any, Sequence]
+
+
+class Responses:
+    """Answers to a set of items, a row per person. An empty cell or NaN is a missing answer.
+
+    Args:
+        table: A DataFrame, or an array of persons by items (named `item1`, `item2`, ...).
+        items: The item columns. By default, every column that has no other role.
+        id: The column that identifies people. By default, a DataFrame's index.
+        frequency: A column that says how many people each row stands for.
+        missing: Codes that mark a missing answer: one list, or a list per item.
+        categories: The codes from lowest to highest: one list, or a list per item. Numbers and
+            ordered pandas categoricals need none.
+        reverse: Items whose codes run against the trait.
+        key: The right answer of each multiple-choice item.
+
+    >>> Responses(pd.DataFrame({"sleep": [1, 3, None], "mood": [0, 1, 1]})).codes
+    {'sleep': (1, 3), 'mood': (0, 1)}
+    """
+
+    def __init__(
+        self,
+        table: Any,
+        *,
+        items: Sequence | None = None,
+        id: Hashable | None = None,
+        frequency: Hashable | None = None,
+        missing: ByItem = (),
+        categories: ByItem | None = None,
+        reverse: Sequence = (),
+        key: Mapping | None = None,
+    ) -> None:
+        columns, index = columns_of(table)
+        roles = [name for name in (id, frequency) if name is not None]
+        self.items_named = items is not None
+        self.items = tuple(
+            [name for name in columns if name not in roles] if items is None else _many(items)
+        )
+        _require("The table has no column", [*roles, *self.items], columns)
+        refuse_repeats([*roles, *self.items])
+        if not len(index) or not self.items:
+            raise ValueError(
+                f"The table is empty: it has {len(index)} rows and {len(self.items)} item columns."
+            )
+        self.id = id
+        self.ids = index if id is None else pd.Index(columns[id], name=id)
+        self.frequency = None if frequency is None else _counts(frequency, columns[frequency])
+        self.key = {name: as_code(code) for name, code in dict({} if key is None else key).items()}
+        self.reverse = tuple(_many(reverse))
+        _require("key= or reverse= names no item", [*self.key, *self.reverse], self.items)
+        self.missing = self._by_item("missing", missing)
+        self.categories = self._by_item("categories", {} if categories is None else categories)
+
+        self.answers = np.empty((len(self.items), len(index)), np.int8)
+        self.codes: dict[Hashable, tuple] = {}
+        for name, row in zip(self.items, self.answers, strict=True):
+            dtype = columns[name].dtype
+            if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+                self.categories.setdefault(name, tuple(map(as_code, dtype.categories)))
+            row[:], self.codes[name] = encode(
+                name,
+                columns[name],
+                categories=self.categories.get(name),
+                missing=self.missing.get(name, ()),
+                ordered=name not in self.key,
+            )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return (
+            f"Responses: {len(self):,} rows, {len(self.items)} items, "
+            f"{np.mean(self.answers < 0):.1%} of answers missing"
+        )
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Some rows, by position or mask. Codes that no longer occur stay listed."""
+        subset = copy.copy(self)
+        subset.answers, subset.ids = self.answers[:, rows], self.ids[rows]
+        subset.frequency = None if self.frequency is None else self.frequency[rows]
+        return subset
+
+    def counted(self, frequency: np.ndarray) -> Self:
+        """The same rows, standing for other numbers of people."""
+        recounted = copy.copy(self)
+        recounted.frequency = frequency.astype(float)
+        return recounted
+
+    def row_weights(self) -> np.ndarray:
+        """How many people each row stands for."""
+        return np.ones(len(self)) if self.frequency is None else self.frequency
+
+    def _by_item(self, option: str, codes: ByItem) -> dict[Hashable, tuple]:
+        if not isinstance(codes, Mapping):
+            codes = dict.fromkeys(self.items, _many(codes))
+        _require(f"{option}= names no item", list(codes), self.items)
+        lists = {name: tuple(map(as_code, _many(values))) for name, values in codes.items()}
+        return {name: tuple(dict.fromkeys(values)) for name, values in lists.items()}
+
+
+def as_responses(data: Any, *, key: Mapping | None = None) -> Responses:
+    if not isinstance(data, Responses):
+        return Responses(data, key=key)
+    if key is not None:
+        _require("key= names no item", list(key), data.items)
+        data = copy.copy(data)
+        data.key = {name: as_code(code) for name, code in dict(key).items()}
+    return data
+
+
+def columns_of(table: Any) -> tuple[dict[Hashable, Any], pd.Index]:
+    """A table's columns by name, and its row labels."""
+    if isinstance(table, jax.core.Tracer):
+        raise TypeError("This function cannot run under jit, vmap or grad. Use jaxirt.core there.")
+    if isinstance(table, Mapping):
+        table = pd.DataFrame(table)
+    if hasattr(table, "columns"):
+        refuse_repeats(table.columns)
+        if not isinstance(table, pd.DataFrame):
+            table = pd.DataFrame({name: np.asarray(table[name]) for name in table.columns})
+        return dict(table.items()), table.index
+    array = (
+        np.ma.filled(table.astype(float), np.nan)
+        if np.ma.isMaskedArray(table)
+        else np.asarray(table)
+    )
+    if array.ndim != 2:
+        raise ValueError(
+            "The table is empty."
+            if array.size == 0
+            else f"Expected a table of persons by items, but got {type(table).__name__} of shape "
+            f"{array.shape}. To read a file, use jaxirt.read."
+        )
+    return {f"item{j + 1}": column for j, column in enumerate(array.T)}, pd.RangeIndex(len(array))
+
+
+def refuse_repeats(names: Any) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise ValueError(f"Column {listing(repeated)} is named more than once. Use each name once.")
+
+
+def _many(values: Any) -> list:
+    return [values] if np.isscalar(values) else list(values)
+
+
+def _require(problem: str, names: Sequence, known: Any) -> None:
+    unknown = [name for name in names if name not in known]
+    if unknown:
+        raise ValueError(f"{problem}: {listing(unknown)}. There are {listing(known, 40)}.")
+
+
+def _counts(name: Hashable, column: Any) -> np.ndarray:
+    column = pd.Series(column)
+    counts = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    bad = np.flatnonzero(~(np.isfinite(counts) & (counts >= 0) & (counts == counts.round())))
+    if bad.size:
+        raise ValueError(
+            f"Column {name!r} holds {column.tolist()[bad[0]]!r} in row {bad[0] + 1}, but must hold "
+            "whole numbers of zero or more."
+        )
+    return counts

@@ -1,0 +1,1 @@
+"""Checks of a scale and comparisons of models."""

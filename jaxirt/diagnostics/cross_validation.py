@@ -1,0 +1,104 @@
+"""Comparing models by the marginal likelihood of people they were not fitted to."""
+
+import functools
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxirt.data.codes import listing
+from jaxirt.data.notices import FitWarning, notify
+from jaxirt.data.responses import Responses, as_responses
+from jaxirt.fitting.parametric import fit
+from jaxirt.fitting.progress import progress
+from jaxirt.fitting.results import Fit
+from jaxirt.fitting.surprisal import fit_surprisal
+
+Fitter = str | Callable[[Responses], Fit]
+
+
+def cross_validate(
+    data: Any,
+    models: Mapping[str, Fitter] | Sequence[str] = ("graded", "surprisal"),
+    *,
+    folds: int = 4,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Held-out marginal log-likelihood per person, in nats, a row per model.
+
+    A model is "surprisal", "cycle", a name that `fit` takes, or a function from data to a fit.
+    `difference` is from the best model and `se_difference` its standard error over people. Someone
+    with an answer that nobody outside their fold gave cannot be predicted, so they are never held
+    out; `n` counts the rest.
+    """
+    data = as_responses(data)
+    named = models if isinstance(models, Mapping) else {model: model for model in models}
+    people = (data.row_weights() * (data.answers >= 0).any(0)).astype(int)
+    if not named or not 2 <= folds <= people.sum():
+        raise ValueError(f"Give at least one model, and from 2 to {people.sum()} folds.")
+    held_out = _folds(data, people, folds, seed)
+    values = np.zeros((len(named), *held_out.shape))
+    converged, events = np.ones(len(named), bool), {}
+    with progress("Cross-validating", len(named) * folds) as bar, warnings.catch_warnings():
+        warnings.simplefilter("ignore", FitWarning)
+        for number, (name, model) in enumerate(named.items()):
+            for fold, counts in enumerate(held_out):
+                result = _fitter(model)(data.counted(people - counts))
+                events[name] = _events(result)
+                if counts.any():
+                    values[number, fold, counts > 0] = result.log_likelihood(data.take(counts > 0))
+                converged[number] &= result.converged
+                bar.update()
+            if events[name] != next(iter(events.values())):
+                raise ValueError(
+                    f"{listing(events)} do not all model the same answers (right and wrong against "
+                    "every option, say), so their likelihoods cannot be compared."
+                )
+    if not converged.all():
+        notify(f"Not every fit of {listing(np.array(list(named))[~converged].tolist())} converged.")
+
+    n = held_out.sum()
+    mean = (values * held_out).sum((1, 2)) / n
+    gaps = values - values[mean.argmax()] - (mean - mean.max())[:, None, None]
+    columns = {
+        "loglik": mean,
+        "difference": mean - mean.max(),
+        "se_difference": np.sqrt((gaps**2 * held_out).sum((1, 2)) / (n - 1) / n),
+        "n": n,
+        "converged": converged,
+    }
+    return pd.DataFrame(columns, pd.Index(named, name="model"))
+
+
+def _fitter(model: Fitter) -> Callable[[Responses], Fit]:
+    if callable(model):
+        return model
+    if model in ("surprisal", "cycle"):
+        return functools.partial(fit_surprisal, method="cycle" if model == "cycle" else "marginal")
+    return functools.partial(fit, model=model)
+
+
+def _events(result: Fit) -> dict:
+    """For each item, which answers the model tells apart."""
+    return {
+        item.name: {
+            frozenset(code for code, option in item.option.items() if option == number)
+            for number in range(len(item.labels))
+        }
+        for item in result.coding.items
+    }
+
+
+def _folds(data: Responses, people: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """How many of each row's people each fold holds out."""
+    rows = np.random.default_rng(seed).permutation(np.repeat(np.arange(len(data)), people))
+    held_out = np.array(
+        [np.bincount(rows[fold::folds], minlength=len(data)) for fold in range(folds)]
+    )
+    for counts in held_out:
+        for answers in data.answers:
+            left = np.bincount(answers + 1, people - counts)
+            counts[(left[answers + 1] == 0) & (answers >= 0)] = 0
+    return held_out

@@ -1,0 +1,1 @@
+"""Fitting models to labelled data, and what a fit can tell."""

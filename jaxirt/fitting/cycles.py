@@ -1,0 +1,117 @@
+"""Drives the surprisal paper's estimation cycle."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array
+from numpy.typing import ArrayLike
+
+from jaxirt import core
+from jaxirt.core.cycle import CELLS
+from jaxirt.data import packing
+from jaxirt.data.coding import Coding
+from jaxirt.data.responses import Responses
+from jaxirt.fitting.curves import index_rows
+from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.problems import ranks
+from jaxirt.fitting.progress import progress
+
+MAX_BINS = 256
+
+_cycle = compiled(core.cycle)
+
+
+class Cycles(NamedTuple):
+    last: core.Cycle
+    n_persons: float
+    trace: pd.DataFrame
+
+
+def default_bins(n_persons: float) -> int:
+    """The paper's rule."""
+    return 50 if n_persons >= 10_000 else round(n_persons / (50 if n_persons >= 500 else 25))
+
+
+def run_cycles(
+    data: Responses,
+    coding: Coding,
+    basis: core.Basis,
+    *,
+    n_bins: int | None,
+    cycles: int,
+    penalty: float,
+    seed: int,
+    start: ArrayLike | None,
+) -> Cycles:
+    options = coding.options(data)
+    patterns, position = packing.pack(options, coding.n_options, data.row_weights(), merge=False)
+    n_persons = packing.n_persons(patterns)
+    n_bins = max(default_bins(n_persons), basis.size + 1) if n_bins is None else n_bins
+    if not basis.size <= n_bins <= min(MAX_BINS, n_persons / 5):
+        raise ValueError(
+            f"The cycle needs at least as many bins as splines, at most {MAX_BINS}, and five "
+            f"people to a bin. Here: {basis.size} splines, {n_bins} bins, {n_persons:g} people."
+        )
+    if start is None:
+        index = _start(patterns, coding.mask, ranks(coding), coding.scores, np.array(seed))
+    else:
+        given = index_rows(start)
+        if len(given) != len(data):
+            raise ValueError(f"start has {len(given)} indices for {len(data)} rows.")
+        index = np.zeros(patterns.weights.size)
+        index[position] = given
+    shares = np.pad(np.full(CELLS, 1 / CELLS), 1)
+    settings = {
+        "basis": basis,
+        "n_bins": np.array(n_bins),
+        "max_bins": next(size for size in (24, 64, MAX_BINS) if size >= n_bins),
+        "penalty": np.array(penalty, float),
+    }
+    history, last = [], None
+    with progress("Cycling", cycles) as bar:
+        for _ in range(cycles):
+            last = _cycle(patterns, coding.mask, index, shares, **settings)
+            index, shares = last.indices, last.shares
+            history.append((last.mean_surprisal, last.scope / np.log(2)))
+            bar.update()
+    assert last is not None
+    rows = pd.RangeIndex(1, cycles + 1, name="cycle")
+    trace = pd.DataFrame(np.array(history), rows, ["mean_surprisal", "scope"])
+    return Cycles(last, n_persons, trace)
+
+
+def bin_table(coding: Coding, last: core.Cycle) -> pd.DataFrame:
+    """The points that the last cycle's curves were fitted to, with surprisal in M-bits."""
+    item, option, number = np.nonzero(np.isfinite(last.binned))
+    edges, counts = np.asarray(last.edges), np.asarray(last.counts).round(6)
+    columns = {
+        "bin": number + 1,
+        "lower": edges[number],
+        "upper": edges[number + 1],
+        "centre": (edges[number] + edges[number + 1]) / 2,
+        "count": counts[item, option, number],
+        "proportion": counts[item, option, number] / counts.sum(1)[item, number],
+        "surprisal": np.asarray(last.binned)[item, option, number] / np.log(coding.n_options[item]),
+    }
+    first = np.cumsum(coding.n_options) - coding.n_options
+    return pd.DataFrame(columns, coding.columns()[first[item] + option]).reset_index()
+
+
+@compiled
+def _start(
+    data: core.Patterns, mask: Array, ranks: Array | None, scores: Array, seed: Array
+) -> Array:
+    """Ranks of sum scores, in which items that run against the rest count backwards.
+
+    An item without a scored answer counts as its mean.
+    """
+    start = core.moment_start(data, mask, ranks)
+    shares = start.shares * jnp.isfinite(scores)
+    mean = jnp.nansum(shares * scores, axis=1) / shares.sum(1)
+    backwards = (start.slope < 0) & (ranks is None)
+    lookup = data.lookup(jnp.nan_to_num(scores - mean[:, None]) * jnp.where(backwards, -1, 1))
+    totals = data.map(lambda chunk: chunk.total(lookup))
+    return core.jittered_ranks(totals, data.weights.ravel(), key=jax.random.key(seed))

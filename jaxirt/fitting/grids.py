@@ -1,0 +1,72 @@
+"""How many quadrature nodes a test needs."""
+
+import functools
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from jaxirt.core.information import information
+from jaxirt.core.model import Model
+from jaxirt.core.quadrature import BEND, LIMIT, Grid, normal_grid, spacing, span
+from jaxirt.fitting.precision import compiled, float64
+
+# Node counts come from a short ladder, because each is compiled separately.
+SIZES = (32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048)
+# New people may be more extreme than any in the calibration.
+SCORING_LIMIT = 9.0
+
+
+@functools.cache
+@float64
+def grid(n_nodes: int, shift: float = 0.0, limit: float = LIMIT) -> Grid:
+    return normal_grid(n_nodes, shift=shift, limit=limit)
+
+
+def first_size(n_options: np.ndarray, answer_rates: np.ndarray) -> int:
+    """Enough for items of ordinary strength. It ignores their slopes, so like data share it."""
+    information = 4 + float(answer_rates.clip(min=0.25) @ np.where(n_options > 2, 0.75, 0.45))
+    return _on_ladder(span(LIMIT) * np.sqrt(1 + information) / 1.05)
+
+
+def informed_size(model: Model, *, limit: float = LIMIT, per_sd: float = 1.0) -> int:
+    """Enough to put `per_sd` nodes within the narrowest posterior standard deviation."""
+    z = np.linspace(-5, 5, 201)
+    precision = 1 + _test_information(model, z).max(0)
+    return _on_ladder(1 + per_sd * (np.sqrt(precision) * spacing(z, 2, limit)).max())
+
+
+def finer_size(n_nodes: int) -> int:
+    return _on_ladder(1.5 * n_nodes)
+
+
+def scoring_grid(model: Model) -> Grid:
+    return grid(max(64, informed_size(model, limit=SCORING_LIMIT, per_sd=1.1)), 0.0, SCORING_LIMIT)
+
+
+def search_mesh(model: Model, limit: float) -> np.ndarray:
+    """Points between which modes are interpolated, out to `limit` standard deviations.
+
+    Their spacing follows the sharpest item, not the test: a sum of curves is as smooth as they are.
+    """
+    sharpness = 2 * np.sqrt(_item_information(model, np.linspace(-5, 5, 201)).max())
+    n_nodes = _on_ladder(span(limit) * max(sharpness, 3.2) / 0.8)
+    return BEND * np.sinh(np.linspace(-0.5, 0.5, n_nodes) * span(limit) / BEND)
+
+
+def _on_ladder(count: float) -> int:
+    return next((size for size in SIZES if size >= count), SIZES[-1])
+
+
+def _test_information(model: Model, z: np.ndarray) -> np.ndarray:
+    return _item_information(model, z).sum(1)
+
+
+@compiled
+def _item_information(model: Model, z: Array) -> Array:
+    """By group, item and point, about the standardised trait."""
+
+    def one(group: Model) -> Array:
+        return information(group.items, group.trait(z[:, None]))[..., 0, 0] * group.covariance
+
+    return jax.vmap(one)(model.grouped())

@@ -1,0 +1,56 @@
+"""Calling the core from the labelled layer."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import equinox as eqx
+import jax
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def float64(function: Callable[P, T]) -> Callable[P, T]:
+    """Run in double precision, leaving JAX's own setting as it was."""
+
+    @functools.wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        with jax.enable_x64(True):
+            return function(*args, **kwargs)
+
+    return wrapped
+
+
+def compiled(function: Callable) -> Callable[..., Any]:
+    """Compile for double precision. Results are NumPy: JAX's would drop to float32 afterwards."""
+    jitted = eqx.filter_jit(function)
+
+    @float64
+    def call(*args: Any, **kwargs: Any) -> Any:
+        # XLA borrows SciPy's LAPACK, whose idle threads spin and would halve the speed of its own.
+        threads = [(library, library.num_threads) for library in _blas()]
+        try:
+            for library, _ in threads:
+                library.set_num_threads(1)
+            return jax.tree.map(np.asarray, jitted(*args, **kwargs))
+        finally:
+            for library, count in threads:
+                library.set_num_threads(count)
+
+    return call
+
+
+def padded(points: np.ndarray) -> np.ndarray:
+    """Repeat the last point up to a power of two, so that few lengths are ever compiled."""
+    length = max(128, 1 << (len(points) - 1).bit_length())
+    return points[np.minimum(np.arange(length), len(points) - 1)]
+
+
+@functools.cache
+def _blas() -> list:
+    import scipy.linalg  # noqa: F401  (loads the library to be controlled)
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers

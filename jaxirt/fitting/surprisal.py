@@ -1,0 +1,163 @@
+"""Spline surprisal curves."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import jax
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from jaxirt import core
+from jaxirt.data import packing
+from jaxirt.data.codes import listing
+from jaxirt.data.coding import calibration_coding
+from jaxirt.data.notices import notify
+from jaxirt.data.responses import as_responses
+from jaxirt.fitting import problems
+from jaxirt.fitting.axes import IndexAxis, NormalAxis
+from jaxirt.fitting.cycles import Cycles, bin_table, run_cycles
+from jaxirt.fitting.penalised import fit_penalised
+from jaxirt.fitting.precision import float64
+from jaxirt.fitting.results import Fit
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class SurprisalFit(Fit):
+    """The result of `fit_surprisal`.
+
+    `edf` holds each item's effective degrees of freedom, whose sum is `n_parameters`; for the
+    cycle, its number of coefficients. `trace` is the evidence for each penalty tried or, for the
+    cycle, mean F in nats and scope in bits after each round.
+    """
+
+    penalty: float
+    edf: pd.Series
+    trace: pd.DataFrame
+    cycles: Cycles | None
+
+    def score(self, data: Any = None, *, method: str = "index") -> pd.DataFrame:
+        """The global minimum of F, the summed surprisal of a person's answers.
+
+        The columns are `index`; `se`, its root mean squared distance from an index distributed as
+        the likelihood; `arc_length` in bits, within `scope_interval`; `expected_score`;
+        `surprisal`, which is F in nats; and `n_minima`. The methods of `ParametricFit.score` work
+        too.
+        """
+        return self._score(data, method)
+
+    def bins(self) -> pd.DataFrame:
+        """The binned proportions and surprisals behind the cycle's curves."""
+        if self.cycles is None:
+            raise ValueError('Only method="cycle" fits its curves to bins.')
+        return bin_table(self.coding, self.cycles.last)
+
+    def summary(self) -> str:
+        if self.cycles is None:
+            lines = self._heading("Surprisal curves")
+            lines.append(f"Penalty {self.penalty:.3g}; parameters are effective degrees of freedom")
+        else:
+            lines = [
+                f"Surprisal curves after {len(self.trace)} cycles: {self.n_persons:,.0f} people, "
+                f"{len(self.edf)} items"
+                + (f", NOT CONVERGED: {self.trouble}" * bool(self.trouble)),
+                f"Mean F {self.trace['mean_surprisal'].iloc[-1]:.3f} nats",
+            ]
+        table = pd.DataFrame({"scope": self.item_scopes(), "edf": self.edf}).rename_axis(index=None)
+        text = table.to_string(float_format="{:.2f}".format, max_rows=60)
+        return "\n".join([*lines, self._scope_line(), "", text])
+
+
+@float64
+def fit_surprisal(
+    data: Any,
+    *,
+    method: Literal["marginal", "cycle"] = "marginal",
+    n_basis: int | None = None,
+    order: int | None = None,
+    penalty: float | None = None,
+    key: Mapping | None = None,
+    option_weights: Mapping | None = None,
+    missing: Literal["ignore", "option"] = "ignore",
+    n_bins: int | None = None,
+    cycles: int | None = None,
+    seed: int = 0,
+    start: ArrayLike | None = None,
+) -> SurprisalFit:
+    """Fit a B-spline surprisal curve to every option of every item.
+
+    Args:
+        data: `Responses`, a DataFrame or an array.
+        method: "marginal" bends the graded model's curves (the nominal model's, for unordered
+            options) by penalised marginal likelihood. "cycle" is the method of Ramsay et al.
+        n_basis: The number of B-splines: by default 8, and 4 for the cycle.
+        order: Their order: by default cubic, or as high as `n_basis` allows.
+        penalty: The weight of roughness: by default chosen from the data, and 0 for the cycle.
+        key: The right answer of each multiple-choice item, as in `Responses`.
+        option_weights: `{item: {code: weight}}`, what options add to a sum score. The default is
+            the numeric code, or 1 for a key and 0 for its distractors.
+        missing: "option" gives an item's missing answers a curve of their own.
+        n_bins: The cycle's number of bins; by default, the paper's rule.
+        cycles: How many cycles to run; by default 10.
+        seed: Breaks the ties between the cycle's starting sum scores.
+        start: An index for each row, for the cycle to start from instead.
+    """
+    if method not in ("marginal", "cycle") or missing not in ("ignore", "option"):
+        raise ValueError(
+            f'method must be "marginal" or "cycle", and missing "ignore" or "option", not '
+            f"{method!r} and {missing!r}. Missing codes are declared in read or Responses."
+        )
+    marginal = method == "marginal"
+    if marginal and any(option is not None for option in (n_bins, cycles, start)):
+        raise ValueError('n_bins, cycles and start are options of method="cycle".')
+    if penalty is not None and not (0 < penalty < np.inf or (penalty == 0 and not marginal)):
+        raise ValueError(f"penalty must be positive (or 0, for the cycle), not {penalty}.")
+    if cycles is not None and cycles < 1:
+        raise ValueError(f"cycles must be at least 1, not {cycles}.")
+    n_basis = (8 if marginal else 4) if n_basis is None else n_basis
+    basis = core.Basis(n_basis, min(4, n_basis) if order is None else order)
+    data = as_responses(data, key=key)
+    coding = calibration_coding(data, missing_option=missing == "option")
+    coding = coding.with_scores(option_weights or {})
+    problems.require_identified(coding)
+
+    if marginal:
+        estimate, penalty, edf, trace = fit_penalised(data, coding, basis, penalty)
+        model = jax.tree.map(lambda x: x[0], estimate.step.model)
+        axis, trouble, rounds = NormalAxis(0.0, 1.0), estimate.trouble, None
+        n_persons = packing.n_persons(estimate.problem.data)
+    else:
+        penalty = penalty or 0.0
+        rounds = run_cycles(
+            data,
+            coding,
+            basis,
+            n_bins=n_bins,
+            cycles=cycles or 10,
+            penalty=penalty,
+            seed=seed,
+            start=start,
+        )
+        last, n_persons, trace = rounds
+        model = core.Model(last.items, np.zeros(1), np.eye(1))  # pyright: ignore[reportArgumentType]
+        axis, estimate = IndexAxis(basis, np.asarray(last.shares)), None
+        edf = pd.Series((coding.n_options - 1.0) * n_basis, coding.index(), name="edf")
+        rough = [name for name, done in zip(coding.names, last.smoothed, strict=True) if not done]
+        trouble = f"the smoother stopped short for {listing(rough)}" if rough else ""
+    if trouble:
+        notify(f"The fit has not converged: {trouble}.")
+    return SurprisalFit(
+        model=model,
+        coding=coding,
+        data=data,
+        axis=axis,
+        n_persons=n_persons,
+        n_parameters=float(edf.sum()),
+        trouble=trouble,
+        estimate=estimate,
+        penalty=penalty,
+        edf=edf,
+        trace=trace,
+        cycles=rounds,
+    )
