@@ -42,15 +42,15 @@ def fit_marginal(
     """Maximise the marginal likelihood. Each evaluation is one pass over the data.
 
     The fit has converged when the next step would gain less than 1e-9 nats a person and 1e-3 in
-    all; in float32, less than the rounding error of the log-likelihood.
+    all, or than the precision can resolve. Data with an item that nobody answered never converge.
     """
-    size = problem.data.size.sum()
-    rounding = jnp.finfo(start.dtype).eps * problem.data.answered.sum()
-    tolerance = jnp.maximum(jnp.minimum(1e-9 * size, 1e-3), rounding)
-    return minimize(
+    answered = problem.data.answered.sum(0)
+    rounding = jnp.finfo(start.dtype).eps * answered.sum() / 100
+    solution = minimize(
         problem.objective,
         problem.metric,
         start,
-        tolerance=tolerance,
+        tolerance=jnp.maximum(jnp.minimum(1e-9 * problem.data.size.sum(), 1e-3), rounding),
         max_evaluations=max_evaluations,
     )
+    return solution._replace(converged=solution.converged & (answered > 0).all())

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxirt.core.arrays import AnyArray
 from jaxirt.core.items import Items
 from jaxirt.core.linear import contract
 
@@ -18,8 +19,8 @@ class Model(eqx.Module):
     """
 
     items: Items
-    mean: Float[Array, "*groups dims"]
-    covariance: Float[Array, "*groups dims dims"]
+    mean: Float[AnyArray, "*groups dims"]
+    covariance: Float[AnyArray, "*groups dims dims"]
 
     @classmethod
     def standard(cls, items: Items, dims: int = 1) -> Self:

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxirt.core.arrays import AnyArray
 from jaxirt.core.model import Model
 
 FIXED = -1
@@ -21,8 +22,8 @@ class ParameterMap(eqx.Module):
     """
 
     template: Model
-    items: Int[Array, "groups items width"]
-    latent: Int[Array, "groups moments"]
+    items: Int[AnyArray, "groups items width"]
+    latent: Int[AnyArray, "groups moments"]
 
     def __call__(self, u: Float[Array, " parameters"]) -> Model:
         """The model, with a group axis, at these parameters."""

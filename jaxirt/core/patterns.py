@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxirt.core.arrays import AnyArray
 from jaxirt.core.linear import contract
 
 MISSING = -1
@@ -58,13 +59,13 @@ class Patterns(eqx.Module):
     every answer, missing ones too, other than an item's first option.
     """
 
-    answers: Int[Array, "chunks items persons"]
-    weights: Float[Array, "chunks persons"]
-    group: Int[Array, " chunks"]
-    column_item: Int[Array, " columns"]
-    column_option: Int[Array, " columns"]
-    size: Float[Array, " groups"]
-    answered: Float[Array, "groups items"]
+    answers: Int[AnyArray, "chunks items persons"]
+    weights: Float[AnyArray, "chunks persons"]
+    group: Int[AnyArray, " chunks"]
+    column_item: Int[AnyArray, " columns"]
+    column_option: Int[AnyArray, " columns"]
+    size: Float[AnyArray, " groups"]
+    answered: Float[AnyArray, "groups items"]
 
     def lookup(self, table: Float[Array, "items options *values"]) -> Lookup:
         """Prepare a table for `Chunk.total`."""

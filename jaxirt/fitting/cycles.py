@@ -1,6 +1,6 @@
 """Drives the surprisal paper's estimation cycle."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,8 +20,6 @@ from jaxirt.fitting.problems import ranks
 from jaxirt.fitting.progress import progress
 
 MAX_BINS = 256
-
-_cycle = compiled(core.cycle)
 
 
 class Cycles(NamedTuple):
@@ -70,17 +68,20 @@ def run_cycles(
         "max_bins": next(size for size in (24, 64, MAX_BINS) if size >= n_bins),
         "penalty": np.array(penalty, float),
     }
+    # On small data a call costs a good part of a cycle, so ten go into one.
+    batch = 10 if cycles % 10 == 0 and len(data) <= 50_000 else 1
     history, last = [], None
     with progress("Cycling", cycles) as bar:
-        for _ in range(cycles):
-            last = _cycle(patterns, coding.mask, index, shares, **settings)
+        for _ in range(cycles // batch):
+            last, trace = _repeat(patterns, coding.mask, index, shares, batch, **settings)
             index, shares = last.indices, last.shares
-            history.append((last.mean_surprisal, last.scope / np.log(2)))
-            bar.update()
+            history.extend(trace)
+            bar.update(batch)
     assert last is not None
     rows = pd.RangeIndex(1, cycles + 1, name="cycle")
-    trace = pd.DataFrame(np.array(history), rows, ["mean_surprisal", "scope"])
-    return Cycles(last, n_persons, trace)
+    return Cycles(
+        last, n_persons, pd.DataFrame(np.array(history), rows, ["mean_surprisal", "scope"])
+    )
 
 
 def bin_table(coding: Coding, last: core.Cycle) -> pd.DataFrame:
@@ -98,6 +99,21 @@ def bin_table(coding: Coding, last: core.Cycle) -> pd.DataFrame:
     }
     first = np.cumsum(coding.n_options) - coding.n_options
     return pd.DataFrame(columns, coding.columns()[first[item] + option]).reset_index()
+
+
+@compiled
+def _repeat(
+    data: core.Patterns, mask: Array, index: Array, shares: Array, times: int, **settings: Any
+) -> tuple[core.Cycle, Array]:
+    """The last of several cycles, and each one's mean F in nats and scope in bits."""
+
+    def once(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], core.Cycle]:
+        result = core.cycle(data, mask, *state, **settings)
+        return (result.indices, result.shares), result
+
+    every = jax.lax.scan(once, (index, shares), length=times)[1]
+    trace = jnp.stack([every.mean_surprisal, every.scope / jnp.log(2)], axis=1)
+    return jax.tree.map(lambda x: x[-1], every), trace
 
 
 @compiled

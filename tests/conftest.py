@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import settings
+
+import jaxirt
+from tests import oracles
+
+settings.register_profile("quick", derandomize=True, max_examples=15, deadline=None, database=None)
+settings.load_profile("quick")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of public data with independent answers, which is not part of the project."""
+    if not os.environ.get("JAXIRT_REFERENCE"):
+        pytest.skip("JAXIRT_REFERENCE names no folder of reference data")
+    return Path(os.environ["JAXIRT_REFERENCE"])
+
+
+@pytest.fixture(scope="session")
+def awkward():
+    return Path(__file__).parent / "data" / "awkward"
+
+
+@pytest.fixture(scope="session")
+def scale():
+    """810 people, nine graded items of four options, and the truth behind them."""
+    return oracles.simulate(810, 9, 4, seed=0)
+
+
+@pytest.fixture(scope="session")
+def graded(scale):
+    return jaxirt.fit(scale.table)
+
+
+@pytest.fixture
+def traces():
+    """A list that grows by one each time JAX lowers a new program."""
+    seen = []
+
+    def listen(event, *_, **__):
+        if event == "/jax/core/compile/jaxpr_to_mlir_module_duration":
+            seen.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(listen)
