@@ -6,14 +6,21 @@ from jaxirt.data.files import read
 from jaxirt.data.notices import FitWarning
 from jaxirt.data.responses import Responses
 from jaxirt.diagnostics.cross_validation import cross_validate
+from jaxirt.diagnostics.likelihood_ratio import likelihood_ratio_test
 from jaxirt.diagnostics.mutual_entropy import joint_entropy, mutual_entropy, mutual_entropy_test
-from jaxirt.fitting.parametric import ParametricFit, fit
+from jaxirt.fitting.calibration import fit
+from jaxirt.fitting.parametric import ParametricFit
+from jaxirt.fitting.priors import Beta, LogNormal, Normal
+from jaxirt.fitting.published import from_parameters
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.surprisal import SurprisalFit, fit_surprisal
 
 __all__ = [
+    "Beta",
     "Fit",
     "FitWarning",
+    "LogNormal",
+    "Normal",
     "ParametricFit",
     "Responses",
     "SurprisalFit",
@@ -21,7 +28,9 @@ __all__ = [
     "cross_validate",
     "fit",
     "fit_surprisal",
+    "from_parameters",
     "joint_entropy",
+    "likelihood_ratio_test",
     "mutual_entropy",
     "mutual_entropy_test",
     "read",

@@ -9,10 +9,9 @@ import typer
 
 from jaxirt.data.files import write_csv
 from jaxirt.data.responses import Responses
-from jaxirt.fitting.parametric import fit
+from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.surprisal import fit_surprisal
-from jaxirt.fitting.tables import wide_table
 
 RESULTS = ("items.csv", "scores.csv")
 NOT_CONVERGED = 3
@@ -24,10 +23,7 @@ def analyse(data: Responses, out: Path) -> None:
         bar.update()
         curves = fit_surprisal(data)
         bar.update()
-        tidy = graded.parameters()
-        tidy = tidy[tidy["parameter"] != "intercept"]
-        items = wide_table(tidy).join(wide_table(tidy, "se").add_prefix("se_"))
-        items = items.assign(
+        items = graded.item_table().assign(
             scope_graded=graded.item_scopes(),
             scope_surprisal=curves.item_scopes(),
             edf_surprisal=curves.edf,

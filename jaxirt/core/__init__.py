@@ -5,13 +5,17 @@ Precision follows the inputs, and numerical failure comes back as data.
 
 from jaxirt.core.bands import surprisal_errors
 from jaxirt.core.bspline import Basis
-from jaxirt.core.covariance import observed_information
+from jaxirt.core.covariance import Information, observed_information
 from jaxirt.core.cycle import Cycle, cycle, index_shares, jittered_ranks
 from jaxirt.core.derivatives import surprisals
+from jaxirt.core.em import fit_em
 from jaxirt.core.entropy import PairEntropies, entropy, pair_counts, pair_entropies
+from jaxirt.core.factorised import Factorised
+from jaxirt.core.families.asymptotic import Asymptotic
 from jaxirt.core.families.graded import Graded
 from jaxirt.core.families.mixed import Mixed
 from jaxirt.core.families.nominal import Nominal
+from jaxirt.core.families.partial_credit import PartialCredit
 from jaxirt.core.families.spline import Bent, Spline
 from jaxirt.core.index import IndexScores, index_scores, summed_surprisal
 from jaxirt.core.information import information
@@ -22,32 +26,43 @@ from jaxirt.core.model import Model
 from jaxirt.core.optimize import Solution, minimize
 from jaxirt.core.parameters import ParameterMap
 from jaxirt.core.patterns import Patterns, patterns
-from jaxirt.core.penalties import Quadratic
-from jaxirt.core.quadrature import Grid, normal_grid
+from jaxirt.core.penalties import Priors, Quadratic
+from jaxirt.core.plausible import plausible_values
+from jaxirt.core.quadrature import Grid, Rule, normal_grid
 from jaxirt.core.ranks import percent_ranks
+from jaxirt.core.rotation import Rotation, rotate
+from jaxirt.core.sampled import Sampled
 from jaxirt.core.scope import arc_length, item_arc_lengths
-from jaxirt.core.scores import Scores, eap, modal_scores
+from jaxirt.core.scores import Scores, eap, joint_modal_scores, modal_scores
 from jaxirt.core.simulate import sample
 from jaxirt.core.smoothing import binned_surprisals, smooth_surprisals
 from jaxirt.core.start import Start, moment_start
 
 __all__ = [
+    "Asymptotic",
     "Basis",
     "Bent",
     "Cycle",
+    "Factorised",
     "Graded",
     "Grid",
     "IndexScores",
+    "Information",
     "Items",
     "Mixed",
     "Model",
     "Nominal",
     "PairEntropies",
     "ParameterMap",
+    "PartialCredit",
     "Patterns",
+    "Priors",
     "Problem",
     "Quadratic",
     "Quantity",
+    "Rotation",
+    "Rule",
+    "Sampled",
     "Scores",
     "Solution",
     "Spline",
@@ -57,12 +72,14 @@ __all__ = [
     "cycle",
     "eap",
     "entropy",
+    "fit_em",
     "fit_marginal",
     "index_scores",
     "index_shares",
     "information",
     "item_arc_lengths",
     "jittered_ranks",
+    "joint_modal_scores",
     "log_likelihood",
     "log_likelihoods",
     "log_softmax",
@@ -75,6 +92,8 @@ __all__ = [
     "pair_entropies",
     "patterns",
     "percent_ranks",
+    "plausible_values",
+    "rotate",
     "sample",
     "smooth_surprisals",
     "summed_surprisal",

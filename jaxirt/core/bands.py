@@ -19,7 +19,7 @@ def surprisal_errors(
 
     def group(model: Model, slots: Array) -> Array:
         origin = jnp.zeros(slots.shape[1], u.dtype)
-        slopes = jax.jacfwd(lambda change: parameters.table(model, z, change))(origin)
+        slopes = jax.jacfwd(lambda change: parameters.moved(model, change).table(z))(origin)
         slopes *= (slots != FIXED)[:, None, None]
         blocks = covariance[slots[..., None], slots[:, None]]
         return jnp.sqrt((contract("jkqs,jst->jkqt", slopes, blocks) * slopes).sum(3))

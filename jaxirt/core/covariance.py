@@ -1,6 +1,7 @@
 """The observed information of a marginal fit, whose inverse is the estimates' covariance."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,38 +13,71 @@ from jaxirt.core.marginal import Problem
 from jaxirt.core.model import Model
 from jaxirt.core.parameters import fold, fold_blocks
 from jaxirt.core.patterns import Chunk, Lookup
+from jaxirt.core.quadrature import Grid
+from jaxirt.core.sampled import Sampled
 
 # The series for the missing information ends at a term this much smaller than its first.
 NEGLIGIBLE = 1e-4
 MAX_DEGREE = 24
 
 
-def observed_information(
-    problem: Problem, u: Float[Array, " parameters"]
-) -> Float[Array, "parameters parameters"]:
-    """The Hessian of the problem's objective, by Louis's identity.
+class Information(NamedTuple):
+    """The objective's Hessian and, if asked for, the variance of its gradient."""
 
-    It is the information of the complete data less the posterior covariance of their score. That
-    covariance is summed over each person's own orthonormal polynomials of the trait: a few degrees
-    are enough, where forward-mode autodiff would take a pass over the data for every parameter.
+    hessian: Float[Array, "parameters parameters"]
+    meat: Float[Array, "parameters parameters"] | None
+
+
+def observed_information(
+    problem: Problem,
+    u: Float[Array, " parameters"],
+    squared_weights: Float[Array, " persons"] | None = None,
+) -> Information:
+    """By Louis's identity: the complete data's information, less the variance of their score.
+
+    Forward-mode autodiff would take a pass over the data for every parameter. The rule must be a
+    one-factor `Grid`, or `Sampled`. With the squares of sampling weights, `meat` is the middle of
+    the sandwich: their sum times each person's outer product of scores.
     """
-    parameters, data, grid = problem.parameters, problem.data, problem.rule
+    if isinstance(problem.rule, Sampled):
+        hessian, louis = _on_samples(problem, problem.rule, u)
+    elif isinstance(problem.rule, Grid) and problem.rule.nodes.shape[1] == 1:
+        hessian, louis = _on_grid(problem, problem.rule, u)
+    else:
+        raise ValueError("With several factors, the observed information needs a Sampled rule.")
+
+    def add(chunk: Chunk, squares: Array) -> tuple[Array, Array | None]:
+        information, scores = louis(chunk)
+        return information, None if squared_weights is None else _gram(scores, squares)
+
+    squares = problem.data.weights.ravel() if squared_weights is None else squared_weights
+    information, meat = problem.data.sum(add, squares)
+    prior = jax.hessian(problem.penalty_at)(u)
+    return Information(hessian + information + prior, None if meat is None else meat + prior)
+
+
+def _on_grid(problem: Problem, grid: Grid, u: Array) -> tuple[Array, Callable]:
+    """The complete information, and a function for a chunk's correction and scores.
+
+    The variance is summed over each person's own orthonormal polynomials of the trait, of which a
+    few degrees are enough.
+    """
+    parameters, data = problem.parameters, problem.data
     model, slots = parameters(u), parameters.slots()
     tables = tabulate(model, data, grid)
-    origin = jnp.zeros(slots.shape[2], u.dtype)
 
     def complete(group: Model, sums: Lookup) -> tuple[Array, Array]:
         counts = data.by_option(sums, group.items.mask.shape[1])
 
         def gradients(change: Array) -> tuple[Array, Array]:
-            scores = jax.jacfwd(lambda c: parameters.table(group, grid.nodes, c))(change)
+            scores = jax.jacfwd(lambda c: parameters.moved(group, c).table(grid.nodes))(change)
             return (counts[..., None] * scores).sum((1, 2)), scores
 
-        return jax.jacfwd(gradients, has_aux=True)(origin)
+        return jax.jacfwd(gradients, has_aux=True)(jnp.zeros(slots.shape[2], u.dtype))
 
     blocks, scores = jax.vmap(complete)(model, expected_counts(tables, data, grid)[1])
 
-    def missing(chunk: Chunk) -> Array:
+    def louis(chunk: Chunk) -> tuple[Array, Array]:
         posterior = grid.posterior(chunk.own(tables), chunk)
         by_option, own_slots = chunk.own((scores, slots))
 
@@ -52,10 +86,53 @@ def observed_information(
             chosen = sum((chunk.answers[:, None] == k) * x for k, x in enumerate(every))
             return fold(jnp.asarray(chosen), own_slots, u.size)
 
-        return _polynomial_series(component, grid.nodes, posterior, chunk.weights, u.size)
+        missing = _polynomial_series(component, grid.nodes, posterior, chunk.weights, u.size)
+        return -missing, component(jnp.ones_like(posterior))
 
-    matrix = -fold_blocks(blocks, slots, u.size) - data.sum(missing)
-    return matrix if problem.penalty is None else matrix + jax.hessian(problem.penalty)(u)
+    return -fold_blocks(blocks, slots, u.size), louis
+
+
+def _on_samples(problem: Problem, rule: Sampled, u: Array) -> tuple[Array, Callable]:
+    """Like `_on_grid`. The points stay fixed, so items and population have no cross terms."""
+    parameters = problem.parameters
+    model, width = parameters(u), parameters.items.shape[2]
+
+    def louis(chunk: Chunk) -> tuple[Array, Array]:
+        group, own, shared = chunk.own((model, parameters.items, parameters.latent))
+        theta, posterior = rule.points(chunk)[0], jax.nn.softmax(rule.log_joint(group, chunk))
+        weights = posterior * chunk.weights[:, None]
+
+        def chosen(change: Array) -> Array:
+            items = group.items.with_coefficients(group.items.coefficients() + change)
+            return items.log_chosen(theta, chunk.answers)
+
+        def along(direction: Array) -> tuple[Array, Array]:
+            def gradient(change: Array) -> tuple[Array, Array]:
+                values, pull = jax.vjp(chosen, change)
+                return pull(jnp.broadcast_to(weights, values.shape))[0], values
+
+            origin = jnp.zeros(own.shape, u.dtype)
+            return jax.jvp(gradient, (origin,), (origin + direction[None],))[1]
+
+        def density(change: Array) -> Array:
+            return parameters.moved(group, jnp.pad(change, (width, 0))).log_density(theta)
+
+        blocks, by_item = jax.vmap(along, out_axes=1)(jnp.eye(width, dtype=u.dtype))
+        complete, scores = fold_blocks(blocks, own, u.size), fold(by_item, own, u.size)
+        if shared.size:
+            origin = jnp.zeros(shared.shape, u.dtype)
+            block = jax.hessian(lambda change: (weights * density(change)).sum())(origin)
+            complete += fold_blocks(block, shared, u.size)
+            scores += fold(jnp.moveaxis(jax.jacfwd(density)(origin), 2, 0), shared, u.size)
+        mean = (scores * posterior[None]).sum(2)
+        spread = _gram((scores - mean[..., None]).reshape(u.size, -1), weights.ravel())
+        return -complete - spread, mean
+
+    return jnp.zeros((u.size, u.size), u.dtype), louis
+
+
+def _gram(columns: Array, weights: Array) -> Array:
+    return contract("pn,tn->pt", columns * weights[None], columns)
 
 
 def _polynomial_series(
@@ -69,8 +146,7 @@ def _polynomial_series(
         following = (z - centre) * current - norm * before
         norm = jnp.sqrt((posterior * following**2).sum(0, keepdims=True))
         following /= jnp.maximum(norm, 1e-6)
-        c = component(following)
-        term = contract("pn,tn->pt", c * weights[None], c)
+        term = _gram(component(following), weights)
         latest = jnp.trace(term)
         return (
             degree + 1,

@@ -7,7 +7,7 @@ from typing import Self
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 # The logit of an option that does not exist. It is finite because zero times infinity is NaN.
 ABSENT = -1e4
@@ -49,6 +49,18 @@ class Items(eqx.Module):
         """The option probabilities, zero where `mask` is false."""
         return jnp.where(self.mask[..., None], jnp.exp(self.log_probabilities(theta)), 0)
 
+    def log_chosen(
+        self, theta: Float[Array, "persons nodes dims"], answers: Int[Array, "items persons"]
+    ) -> Float[Array, "items persons nodes"]:
+        """The log-probability of each answer at the person's own points; 0 for a missing one.
+
+        A family that can give this without its whole table may override it, for speed.
+        """
+        table = self.log_probabilities(theta.reshape(-1, theta.shape[2]))
+        table = table.reshape(*self.mask.shape, *theta.shape[:2])
+        chosen = answers[:, None] == jnp.arange(self.mask.shape[1])[None, :, None]
+        return (chosen[..., None] * table).sum(1)
+
     def coefficients(self) -> Float[Array, "items width"]:
         """Every coefficient, a row per item, in the order of the fields."""
         fields = jax.tree.leaves(eqx.filter(self, eqx.is_inexact_array))
@@ -73,6 +85,22 @@ class Items(eqx.Module):
         used = jax.lax.split(self.used(), [value.shape[1] for value in values], axis=1)
         names = [jax.tree_util.keystr(path[-1:], simple=True) for path, _ in fields]
         return [Quantity(n, "", v, u) for n, v, u in zip(names, values, used, strict=True)]
+
+
+def linear_report(
+    slope: Float[Array, "items dims"],
+    intercept: Float[Array, "items steps"],
+    step_intercept: Float[Array, "items steps"],
+    exists: Bool[Array, "items steps"],
+) -> list[Quantity]:
+    """Slopes, intercepts and, for one factor, the difficulties `-step_intercept / slope`."""
+    table = [
+        Quantity("slope", "dims", slope, jnp.ones(slope.shape, bool)),
+        Quantity("intercept", "steps", intercept, exists),
+    ]
+    if slope.shape[1] == 1:
+        table.append(Quantity("difficulty", "steps", -step_intercept / slope, exists))
+    return table
 
 
 def log_softmax(

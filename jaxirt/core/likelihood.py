@@ -11,39 +11,39 @@ from jaxtyping import Array, Float
 from jaxirt.core.linear import contract
 from jaxirt.core.model import Model
 from jaxirt.core.patterns import Chunk, Patterns
-from jaxirt.core.quadrature import Grid
+from jaxirt.core.quadrature import Rule
 
 
-def tabulate(model: Model, data: Patterns, rule: Grid) -> Any:
+def tabulate(model: Model, data: Patterns, rule: Rule) -> Any:
     """The rule's tables for every group."""
     return jax.vmap(lambda group: rule.tables(group, data))(model.grouped())
 
 
-def log_likelihoods(model: Model, data: Patterns, rule: Grid) -> Float[Array, " persons"]:
+def log_likelihoods(model: Model, data: Patterns, rule: Rule) -> Float[Array, " persons"]:
     """Each pattern's marginal log-likelihood, in nats."""
     return _by_person(tabulate(model, data, rule), data, rule)
 
 
-def log_likelihood(model: Model, data: Patterns, rule: Grid) -> Float[Array, ""]:
+def log_likelihood(model: Model, data: Patterns, rule: Rule) -> Float[Array, ""]:
     """The weighted sum of `log_likelihoods`. Its gradient needs no memory per person."""
     return _total(tabulate(model, data, rule), data, rule)
 
 
-def expected_counts(tables: Any, data: Patterns, rule: Grid) -> tuple[Float[Array, ""], Any]:
+def expected_counts(tables: Any, data: Patterns, rule: Rule) -> tuple[Float[Array, ""], Any]:
     """The log-likelihood and its gradient by the tables, which is the E step's expected counts."""
 
     def total(tables: Any, chunk: Chunk) -> Array:
         return contract("n,n->", chunk.weights, rule.log_marginal(chunk.own(tables), chunk))
 
-    return data.sum(lambda chunk: jax.value_and_grad(total)(tables, chunk))
+    return data.sum(lambda chunk: eqx.filter_value_and_grad(total)(tables, chunk))
 
 
-def _by_person(tables: Any, data: Patterns, rule: Grid) -> Array:
+def _by_person(tables: Any, data: Patterns, rule: Rule) -> Array:
     return data.map(lambda chunk: rule.log_marginal(chunk.own(tables), chunk))
 
 
 @eqx.filter_custom_jvp
-def _total(tables: Any, data: Patterns, rule: Grid) -> Array:
+def _total(tables: Any, data: Patterns, rule: Rule) -> Array:
     return contract("n,n->", data.weights.ravel(), _by_person(tables, data, rule))
 
 

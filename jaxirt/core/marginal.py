@@ -12,25 +12,45 @@ from jaxirt.core.metric import approximate_information
 from jaxirt.core.optimize import Solution, minimize
 from jaxirt.core.parameters import ParameterMap
 from jaxirt.core.patterns import Patterns
-from jaxirt.core.quadrature import Grid
+from jaxirt.core.quadrature import Grid, Rule
 
 
 class Problem(eqx.Module):
-    """What a marginal fit minimises: minus the log-likelihood, plus a convex penalty if any."""
+    """What a marginal fit minimises: minus the log-likelihood, plus a penalty if any.
+
+    `probe` is a small grid on which to compute the metric. A `Grid` rule can be its own.
+    """
 
     parameters: ParameterMap
     data: Patterns
-    rule: Grid
+    rule: Rule
     penalty: Callable[[Array], Array] | None = None
+    probe: Grid | None = None
 
     def objective(self, u: Float[Array, " parameters"]) -> Float[Array, ""]:
-        value = -log_likelihood(self.parameters(u), self.data, self.rule)
-        return value if self.penalty is None else value + self.penalty(u)
+        return self.penalty_at(u) - log_likelihood(self.parameters(u), self.data, self.rule)
 
-    def metric(self, u: Float[Array, " parameters"]) -> Float[Array, "parameters parameters"]:
-        """An approximation to the objective's Hessian."""
-        matrix = approximate_information(u, self.parameters, self.data, self.rule)
-        return matrix if self.penalty is None else matrix + jax.hessian(self.penalty)(u)
+    def penalty_at(self, u: Float[Array, " parameters"]) -> Float[Array, ""]:
+        return jnp.zeros((), u.dtype) if self.penalty is None else self.penalty(u)
+
+    def metric(
+        self, u: Float[Array, " parameters"], *, profile: bool = True
+    ) -> Float[Array, "parameters parameters"]:
+        """A positive semidefinite approximation to the objective's Hessian."""
+        probe = self.rule if self.probe is None else self.probe
+        if not isinstance(probe, Grid):
+            raise ValueError("A problem whose rule is not a Grid needs a probe.")
+        matrix = approximate_information(u, self.parameters, self.data, probe, profile=profile)
+        if self.penalty is None:
+            return matrix
+        # A prior, such as the lognormal, can curve the wrong way.
+        curvature = jax.hessian(self.penalty)(u)
+        return matrix + jnp.where(jnp.eye(u.size, dtype=bool), jnp.abs(curvature), curvature)
+
+    def tolerance(self) -> Float[Array, ""]:
+        """A negligible gain: 1e-9 nats a person and 1e-3 in all, or what precision can resolve."""
+        rounding = jnp.finfo(self.data.size.dtype).eps * self.data.answered.sum() / 100
+        return jnp.maximum(jnp.minimum(1e-9 * self.data.size.sum(), 1e-3), rounding)
 
 
 def fit_marginal(
@@ -39,18 +59,16 @@ def fit_marginal(
     *,
     max_evaluations: Int[Array, ""] | int = 500,
 ) -> Solution:
-    """Maximise the marginal likelihood. Each evaluation is one pass over the data.
+    """Maximise the marginal likelihood by quasi-Newton steps, each one pass over the data.
 
-    The fit has converged when the next step would gain less than 1e-9 nats a person and 1e-3 in
-    all, or than the precision can resolve. Data with an item that nobody answered never converge.
+    The fit has converged when the next step's gain would be negligible. Data without a single
+    answer never converge.
     """
-    answered = problem.data.answered.sum(0)
-    rounding = jnp.finfo(start.dtype).eps * answered.sum() / 100
     solution = minimize(
         problem.objective,
         problem.metric,
         start,
-        tolerance=jnp.maximum(jnp.minimum(1e-9 * problem.data.size.sum(), 1e-3), rounding),
+        tolerance=problem.tolerance(),
         max_evaluations=max_evaluations,
     )
-    return solution._replace(converged=solution.converged & (answered > 0).all())
+    return solution._replace(converged=solution.converged & (problem.data.answered.sum() > 0))

@@ -12,7 +12,12 @@ from jaxirt.core.quadrature import Grid
 
 
 def approximate_information(
-    u: Float[Array, " parameters"], parameters: ParameterMap, data: Patterns, grid: Grid
+    u: Float[Array, " parameters"],
+    parameters: ParameterMap,
+    data: Patterns,
+    grid: Grid,
+    *,
+    profile: bool = True,
 ) -> Float[Array, "parameters parameters"]:
     """The information about `u` that is left once each person's trait is estimated as well.
 
@@ -20,6 +25,7 @@ def approximate_information(
     cross term. The result is the population mean of `A - m (I + 1)^-1 m'`. The first part alone is
     the metric of EM, which crawls along the directions that shift or stretch the trait; the second
     takes those out. Last comes the information in the trait's spread, which profiling misses.
+    Without `profile`, only A is averaged.
     """
     weights = jnp.exp(grid.log_weights)
     slots = parameters.slots()
@@ -27,7 +33,9 @@ def approximate_information(
 
     def group(model: Model, index: Array, size: Array, answered: Array) -> tuple[Array, ...]:
         def table(change: Array) -> tuple[Array, Array]:
-            values = parameters.table(model, grid.nodes + change[None, n_slots:], change[:n_slots])
+            values = parameters.moved(model, change[:n_slots]).table(
+                grid.nodes + change[None, n_slots:]
+            )
             return values, values
 
         scores, values = jax.jacfwd(table, has_aux=True)(jnp.zeros(n_slots + dims, u.dtype))
@@ -41,11 +49,12 @@ def approximate_information(
         precision = contract("jkqd,jkqe->qde", by_trait, by_trait) + jnp.eye(dims)[None]
         variance = 1 / precision if dims == 1 else jnp.linalg.inv(precision)
         drift = contract("pqd,qde->pqe", cross, variance) * weights[None, :, None]
-        stretch = contract("pqd,qd->pd", drift, grid.nodes)
+        stretch = contract("pqd,qe->pde", drift, grid.nodes)
         # The two corrections share one product.
-        left = jnp.concatenate([-drift.reshape(u.size, -1), stretch], axis=1)
-        right = jnp.concatenate([cross.reshape(u.size, -1), stretch], axis=1)
+        left = jnp.concatenate([x.reshape(u.size, -1) for x in (-drift, stretch)], axis=1)
+        right = jnp.concatenate([x.reshape(u.size, -1) for x in (cross, stretch.mT)], axis=1)
         return size * blocks, size * left, right
 
     blocks, left, right = jax.vmap(group)(parameters(u), slots, data.size, data.answered)
-    return fold_blocks(blocks, slots, u.size) + contract("gpr,gtr->pt", left, right)
+    complete = fold_blocks(blocks, slots, u.size)
+    return complete + contract("gpr,gtr->pt", left, right) if profile else complete

@@ -38,10 +38,19 @@ class Model(eqx.Module):
 
     def trait(self, z: Float[Array, "nodes dims"]) -> Float[Array, "nodes dims"]:
         """The trait at standard normal points."""
-        one_factor = len(self.mean) == 1
-        root = jnp.sqrt(self.covariance) if one_factor else jnp.linalg.cholesky(self.covariance)
-        return self.mean[None] + contract("de,qe->qd", root, z)
+        return self.mean[None] + contract("de,qe->qd", self._root(), z)
+
+    def log_density(self, theta: Float[Array, "*points dims"]) -> Float[Array, "*points"]:
+        """The log of the trait's density."""
+        root = self._root()
+        centred = theta - jnp.broadcast_to(self.mean, theta.shape)
+        z = contract("de,...e->...d", jnp.linalg.inv(root), centred)
+        return -(z**2).sum(-1) / 2 - jnp.log(jnp.sqrt(2 * jnp.pi) * jnp.diag(root)).sum()
 
     def table(self, z: Float[Array, "nodes dims"]) -> Float[Array, "items options nodes"]:
         """Log-probabilities at standard normal points."""
         return self.items.log_probabilities(self.trait(z))
+
+    def _root(self) -> Array:
+        one_factor = len(self.mean) == 1
+        return jnp.sqrt(self.covariance) if one_factor else jnp.linalg.cholesky(self.covariance)

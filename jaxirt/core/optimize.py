@@ -46,6 +46,15 @@ class _Search(NamedTuple):
     evaluations: Array
 
 
+def whiten(metric: Float[Array, "size size"]) -> Float[Array, "size size"]:
+    """The inverse Cholesky factor of a positive semidefinite matrix."""
+    identity = jnp.eye(len(metric), dtype=metric.dtype)
+    # The ridge carries padding, and directions about which the data say nothing.
+    metric += identity * jnp.sqrt(jnp.finfo(metric.dtype).eps) * (1 + metric)
+    root = jax.lax.linalg.cholesky(metric, symmetrize_input=False)
+    return solve_triangular(root, identity, lower=True)
+
+
 def minimize(
     objective: Callable[[Array], Array],
     metric: Callable[[Array], Array],
@@ -69,11 +78,7 @@ def minimize(
     zero, identity = jnp.zeros((), x.dtype), jnp.eye(x.size, dtype=x.dtype)
 
     def one_round(last: Solution) -> Solution:
-        matrix = metric(last.x)
-        # The ridge carries padding, and directions about which the data say nothing.
-        matrix += identity * jnp.sqrt(eps) * (1 + matrix)
-        root = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
-        whitener = solve_triangular(root, identity, lower=True)
+        whitener = whiten(metric(last.x))
 
         def move(w: Array) -> Array:
             return contract("p,pq->q", w, whitener)

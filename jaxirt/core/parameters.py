@@ -43,17 +43,15 @@ class ParameterMap(eqx.Module):
         shared = jnp.repeat(self.latent[:, None], self.items.shape[1], axis=1)
         return jnp.concatenate([self.items, shared], axis=2)
 
-    def table(
-        self, model: Model, z: Float[Array, "nodes dims"], change: Float[Array, " slots"]
-    ) -> Float[Array, "items options nodes"]:
-        """One group's table after adding the same `change` to every item's slots.
+    def moved(self, model: Model, change: Float[Array, " slots"]) -> Model:
+        """One group's model after adding the same `change` to every item's slots.
 
-        Items do not interact, so the Jacobian by `change` holds each item's derivatives by its own
-        slots, at the cost of one item's worth of forward passes.
+        Items do not interact, so a table's Jacobian by `change` holds each item's derivatives by its
+        own slots, at the cost of one item's worth of forward passes.
         """
         items, latent = _coefficients(model, self.latent.shape[1])
         own, shared = jnp.split(change, [items.shape[1]])
-        return _with_coefficients(model, items + own[None], latent + shared).table(z)
+        return _with_coefficients(model, items + own[None], latent + shared)
 
 
 def fold(

@@ -24,11 +24,12 @@ class Lookup(NamedTuple):
 
 
 class Chunk(eqx.Module):
-    """Some persons of one group."""
+    """Some persons of one group. `number` is the chunk's place among the patterns."""
 
     answers: Int[Array, "items persons"]
     weights: Float[Array, " persons"]
     group: Int[Array, ""]
+    number: Int[Array, ""]
     column_item: Int[Array, " columns"]
     column_option: Int[Array, " columns"]
 
@@ -94,9 +95,9 @@ class Patterns(eqx.Module):
         rows = [jnp.asarray(x) for x in (self.answers, self.weights, self.group, *extras)]
 
         @jax.jit
-        def numbered(index: Array | int) -> Any:
+        def numbered(index: Array) -> Any:
             answers, weights, group, *extra = (x[index] for x in rows)
-            chunk = Chunk(answers, weights, group, self.column_item, self.column_option)
+            chunk = Chunk(answers, weights, group, index, self.column_item, self.column_option)
             return function(chunk, *extra)
 
         def step(total: Any, index: Array) -> tuple[Any, Any]:

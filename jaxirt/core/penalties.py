@@ -1,7 +1,10 @@
-"""Convex penalties on a parameter vector."""
+"""Penalties on a parameter vector."""
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
+from jax.scipy.special import betaln
+from jax.scipy.stats import norm
 from jaxtyping import Array, Float, Int
 
 from jaxirt.core.linear import contract
@@ -17,3 +20,22 @@ class Quadratic(eqx.Module):
     def __call__(self, u: Float[Array, " parameters"]) -> Float[Array, ""]:
         c = jnp.where(self.index == FIXED, 0, u[self.index])
         return (c * contract("jvw,jw->jv", self.matrix, c)).sum() / 2
+
+
+class Priors(eqx.Module):
+    """Minus the log density of an independent prior on each parameter, with no Jacobian term.
+
+    `kind` is 0 for none, 1 for normal and 2 for lognormal (`a` and `b` are the mean and standard
+    deviation), and 3 for a Beta(a, b) on the parameter's sigmoid.
+    """
+
+    kind: Int[Array, " parameters"]
+    a: Float[Array, " parameters"]
+    b: Float[Array, " parameters"]
+
+    def __call__(self, u: Float[Array, " parameters"]) -> Float[Array, ""]:
+        log_u = jnp.log(jnp.where(self.kind == 2, u, 1))
+        normal = norm.logpdf(jnp.where(self.kind == 2, log_u, u), self.a, self.b) - log_u
+        a, b = (jnp.where(self.kind == 3, x, 1) for x in (self.a, self.b))
+        beta = (a - 1) * jax.nn.log_sigmoid(u) + (b - 1) * jax.nn.log_sigmoid(-u) - betaln(a, b)
+        return -(jnp.where((self.kind == 1) | (self.kind == 2), normal, 0) + beta).sum()

@@ -11,8 +11,9 @@ from jaxirt.core.likelihood import tabulate
 from jaxirt.core.linear import contract
 from jaxirt.core.minima import find_minima
 from jaxirt.core.model import Model
+from jaxirt.core.modes import joint_modes
 from jaxirt.core.patterns import MISSING, Chunk, Patterns
-from jaxirt.core.quadrature import Grid
+from jaxirt.core.quadrature import Rule
 
 
 class Scores(NamedTuple):
@@ -20,18 +21,33 @@ class Scores(NamedTuple):
     se: Float[Array, "persons dims"]
 
 
-def eap(model: Model, data: Patterns, rule: Grid) -> Scores:
+def eap(model: Model, data: Patterns, rule: Rule) -> Scores:
     """Posterior means and standard deviations."""
+    model = model.grouped()
     tables = tabulate(model, data, rule)
-    theta = jax.vmap(lambda group: group.trait(rule.nodes))(model.grouped())
-    powers = jnp.concatenate([theta, theta**2], axis=2)
 
     def score(chunk: Chunk) -> Scores:
-        posterior = rule.posterior(chunk.own(tables), chunk)
-        mean, square = jnp.split(contract("qn,qd->nd", posterior, chunk.own(powers)), 2, axis=1)
+        mean, square = rule.moments(*chunk.own((model, tables)), chunk)
         return Scores(mean, jnp.sqrt(square - mean**2))
 
     return data.map(score)
+
+
+def joint_modal_scores(model: Model, data: Patterns, method: Literal["map", "ml", "wle"]) -> Scores:
+    """Scores on several factors at `joint_modes`, with errors from the curvature there.
+
+    A factor along which the search ran away is infinite, and one that the answers leave open is NaN.
+    """
+    theta, precision, converged = joint_modes(model, data, method)
+    ridge = 1e-12 * jnp.eye(theta.shape[1], dtype=theta.dtype)[None]
+    variance = jnp.diagonal(jnp.linalg.inv(precision + ridge), axis1=1, axis2=2)
+    found = converged[:, None] & (variance > 0) & (variance < 1e6)
+    away = theta - model.grouped().mean[jnp.repeat(data.group, data.weights.shape[1])]
+    lost = jnp.where(jnp.abs(away) > 2, jnp.inf, jnp.nan)
+    return Scores(
+        jnp.where(found, theta, jnp.sign(away) * lost),
+        jnp.where(found, jnp.sqrt(jnp.abs(variance)), lost),
+    )
 
 
 def modal_scores(

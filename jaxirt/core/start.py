@@ -15,6 +15,7 @@ class Start(NamedTuple):
     """Logistic graded items that nearly match the data, from which each family derives its start.
 
     `shares` are the options' observed shares, and `ranks` their order along the trait.
+    `correlation` is that of the factors.
     """
 
     slope: Float[Array, "items dims"]
@@ -22,17 +23,20 @@ class Start(NamedTuple):
     shares: Float[Array, "items options"]
     ranks: Int[Array, "items options"]
     mask: Bool[Array, "items options"]
+    correlation: Float[Array, "dims dims"]
 
 
 def moment_start(
     data: Patterns,
     mask: Bool[Array, "items options"],
     ranks: Int[Array, "items options"] | None = None,
+    factors: int | Bool[Array, "items dims"] = 1,
 ) -> Start:
-    """Take the answers for cut normal variables, and fit a factor to their correlations.
+    """Take the answers for cut normal variables, and fit factors to their correlations.
 
     `ranks` orders options that are not in order: 1 for a key and 0 for its distractors, say, and -1
-    for an option that says nothing. The factor points so that the slopes have a positive sum.
+    for an option that says nothing. `factors` is a number of uncorrelated factors, or says
+    which items load on which. Each points so that its slopes have a positive sum.
     """
     counts, products, sums, pairs = _moments(data, mask.shape[1], ranks)
     codes = jnp.arange(mask.shape[1])[None]
@@ -56,12 +60,20 @@ def moment_start(
     root = jnp.sqrt(jnp.maximum(first**2 + 2 * second * pearson, 0))
     rho = jnp.clip(2 * pearson / (first + root), -1, 1)
 
-    loading = _one_factor(rho, pairs * first**2 * ~jnp.eye(len(mask), dtype=bool))[:, None]
-    slope = 1.7 * loading / jnp.sqrt(1 - loading**2)
-    slope *= jnp.where(slope.sum(0, keepdims=True) < 0, -1, 1)
+    weights = pairs * first**2 * ~jnp.eye(len(mask), dtype=bool)
+    if not isinstance(factors, int):
+        loading, correlation = _confirmatory(rho, weights, factors)
+    else:
+        correlation = jnp.eye(factors, dtype=rho.dtype)
+        loading = _one_factor(rho, weights)[:, None] if factors == 1 else _principal(rho, factors)
+    sign = jnp.where(loading.sum(0, keepdims=True) < 0, -1, 1)
+    common = (contract("jd,de->je", loading, correlation) * loading).sum(1, keepdims=True)
+    slope = 1.7 * sign * loading / jnp.sqrt(jnp.maximum(1 - common, 0.09))
     # The quantiles of a normal plus a logistic variable nearly add in squares.
-    intercept = jnp.sign(cuts) * jnp.sqrt(logit(above) ** 2 + (slope * cuts) ** 2)
-    return Start(slope, intercept, counts / counts.sum(1, keepdims=True), ranks, mask)
+    variance = 1.7**2 * common / jnp.maximum(1 - common, 0.09)
+    intercept = jnp.sign(cuts) * jnp.sqrt(logit(above) ** 2 + variance * cuts**2)
+    shares = counts / counts.sum(1, keepdims=True)
+    return Start(slope, intercept, shares, ranks, mask, correlation * sign * sign.T)
 
 
 def _moments(data: Patterns, n_options: int, ranks: Array | None) -> tuple[Array, ...]:
@@ -104,3 +116,34 @@ def _one_factor(rho: Array, weights: Array) -> Array:
 
     loading = jax.lax.fori_loop(0, 20, improve, rho[hub])
     return jnp.where(loading < 0, -1, 1) * jnp.maximum(jnp.abs(loading), 0.05)
+
+
+def _confirmatory(rho: Array, weights: Array, pattern: Array) -> tuple[Array, Array]:
+    """Each factor from its own items, then the factors' correlations, kept positive definite."""
+
+    def own(member: Array) -> Array:
+        return member * _one_factor(rho, weights * jnp.outer(member, member))
+
+    loading = jax.vmap(own, 1, 1)(pattern)
+    shared, total = (
+        contract("jd,jl,le->de", x, matrix, x)
+        for x, matrix in ((loading, weights * rho), (loading**2, weights))
+    )
+    identity = jnp.eye(pattern.shape[1], dtype=rho.dtype)
+    between = shared / (total + 1e-9) * (1 - identity)
+    between *= jnp.minimum(1, 0.85 / (1e-9 - jnp.linalg.eigvalsh(between)[0]))
+    return loading / pattern.sum(1, keepdims=True), identity + between
+
+
+def _principal(rho: Array, dims: int) -> Array:
+    """Iterated principal-axis loadings."""
+    diagonal = jnp.eye(len(rho), dtype=bool)
+
+    def improve(_: Array, loading: Array) -> Array:
+        common = jnp.minimum((loading**2).sum(1, keepdims=True), 0.9)
+        values, vectors = jnp.linalg.eigh(jnp.where(diagonal, common, rho))
+        return (vectors * jnp.sqrt(jnp.maximum(values, 0.05))[None])[:, : -dims - 1 : -1]
+
+    return jax.lax.fori_loop(
+        0, 8, improve, jnp.full((len(rho), dims), (0.4 / dims) ** 0.5, rho.dtype)
+    )

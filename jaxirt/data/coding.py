@@ -35,10 +35,14 @@ class Item:
 
 @dataclasses.dataclass(frozen=True)
 class Coding:
-    """The items of a model, and the name of the id column that it was calibrated with."""
+    """The items of a model, its groups, and the id and group columns it was calibrated with."""
 
     items: tuple[Item, ...]
     id: Hashable | None = None
+    group: Hashable | None = None
+    groups: tuple = ("all",)
+    # Whether the codes were taken to start at 0 for want of a declaration.
+    assumed: bool = False
 
     @functools.cached_property
     def names(self) -> list:
@@ -83,7 +87,7 @@ class Coding:
                 )
             scores = (*map(float, scores), *item.scores[len(codes) :])
             items[name] = dataclasses.replace(item, scores=scores)
-        return Coding(tuple(items.values()), self.id)
+        return dataclasses.replace(self, items=tuple(items.values()))
 
     def responses(self, data: Any) -> Responses:
         """New data, read as the calibration data were. Columns are matched by name."""
@@ -103,6 +107,7 @@ class Coding:
             data,
             items=[item.name for item in items],
             id=self.id if self.id in columns else None,
+            group=self.group if self.group in columns else None,
             missing={item.name: item.missing for item in items},
             categories={i.name: [code for code in i.option if code is not None] for i in items},
         )
@@ -128,7 +133,31 @@ class Coding:
                     )
             unchanged = table == [*range(len(codes)), -1]
             out[:] = answers if unchanged else np.array(table, np.int8)[answers]
+        if self.assumed and self.n_options.min() > 2 and options.max() > 0 and 0 not in options:
+            notify(
+                "The model takes its codes to start at 0, and nobody answered 0. If they start at 1, "
+                "these results are wrong: give from_parameters the codes as categories=."
+            )
         return options
+
+    def membership(self, data: Responses) -> np.ndarray | None:
+        """Each row's group in the model, or None if there is only one."""
+        if len(self.groups) == 1:
+            return None
+        if data.membership is None:
+            raise ValueError(
+                f"The model has groups, so the data need a group column like {self.group!r}. To "
+                "score everyone as one group's members, use fit.group(label).score(data)."
+            )
+        numbers = np.array([self.groups.index(x) if x in self.groups else -1 for x in data.groups])
+        membership = numbers[data.membership]
+        if membership.min() < 0:
+            row = int(membership.argmin())
+            raise ValueError(
+                f"Row {row + 1} is in the group {data.groups[data.membership[row]]!r}, but the "
+                f"model's groups are {listing(self.groups)}."
+            )
+        return membership
 
     def _require_some(self, matched: Sequence) -> None:
         if not matched:
@@ -136,18 +165,28 @@ class Coding:
 
 
 def calibration_coding(
-    data: Responses, *, right_wrong: Collection = (), missing_option: bool = False
+    data: Responses,
+    *,
+    right_wrong: Collection = (),
+    missing_option: bool = False,
+    known: Sequence[Item] = (),
 ) -> Coding:
     """Give each code that somebody chose an option, and refuse columns that cannot be items.
 
     Keyed items in `right_wrong` get two options. With `missing_option`, an item that somebody left
-    out gets a further option for that.
+    out gets a further option for that. Items that are `known` keep their options.
     """
-    counted = data.answers if data.frequency is None else data.answers[:, data.frequency > 0]
+    counted = data.answers
+    if data.frequency is not None or data.weights is not None:
+        counted = counted[:, data.row_weights() > 0]
     if missing_option:
         counted = counted[:, (counted >= 0).any(0)]
-    items, faults, notices = [], [], []
+    items, faults, notices, kept = [], [], [], {item.name: item for item in known}
     for name, answers in zip(data.items, counted, strict=True):
+        if name in kept:
+            missing = (*kept[name].missing, *data.missing.get(name, ()))
+            items.append(dataclasses.replace(kept[name], missing=missing))
+            continue
         raw = answers.tobytes()
         chosen = [code for number, code in enumerate(data.codes[name]) if number in raw]
         fault = _fault(data, name, chosen)
@@ -165,6 +204,17 @@ def calibration_coding(
     if notices:
         notify(f"Options that nobody chose are left out of the model: {'; '.join(notices)}.")
     return Coding(tuple(items), data.id)
+
+
+def ordered_item(name: Hashable, codes: list) -> Item:
+    """An item whose options are these codes, in this order."""
+    option = {code: number for number, code in enumerate(codes)}
+    return Item(name, tuple(codes), option, tuple(map(float, _code_values(codes))), True)
+
+
+def _code_values(codes: list) -> Sequence:
+    """What codes add to a sum score: themselves if they are rising numbers, or else their rank."""
+    return codes if all(map(is_number, codes)) and codes == sorted(codes) else range(len(codes))
 
 
 def _fault(data: Responses, name: Hashable, chosen: list) -> str | None:
@@ -196,8 +246,7 @@ def _item(data: Responses, name: Hashable, chosen: list, right_wrong: bool) -> I
         option = {code: int(code == data.key[name]) for code in codes}
         return Item(name, ("wrong", "right"), option, (0.0, 1.0), True, missing)
     declared = [code for code in data.categories.get(name, chosen) if code not in missing]
-    numeric = all(map(is_number, declared)) and declared == sorted(declared)
-    values = declared if numeric else range(len(declared))
+    values = _code_values(declared)
     if name in data.reverse:
         chosen, declared = chosen[::-1], declared[::-1]
     scores = [

@@ -21,39 +21,57 @@ class Packed(NamedTuple):
 
 
 def pack(
-    options: np.ndarray, n_options: np.ndarray, weights: np.ndarray, *, merge: bool = True
+    options: np.ndarray,
+    n_options: np.ndarray,
+    weights: np.ndarray,
+    *,
+    membership: np.ndarray | None = None,
+    n_groups: int = 1,
+    merge: bool = True,
+    narrow: bool = False,
 ) -> Packed:
-    """Chunk option numbers, items by persons. With `merge`, equal rows are worked on once."""
+    """Chunk option numbers, items by persons.
+
+    With `merge`, equal rows are worked on once. `narrow` keeps the chunks small at any sample size,
+    for rules with many nodes.
+    """
     n_items, n_rows = options.shape
-    n_chunks, chunk_size = _layout(n_rows)
+    n_chunks, size = _layout(n_rows, n_groups, narrow)
     incomplete = options.min(1) == MISSING
     if incomplete.all():
         weights = weights * (options.max(0) != MISSING)
-    position = np.arange(n_rows)
-    if merge and np.log2(n_options + incomplete).sum() < 2 * np.log2(n_rows) + 4:
-        options, weights, position = _merged(options, n_options, weights)
+    merge &= np.log2(n_options + incomplete).sum() < 2 * np.log2(n_rows) + 4
 
-    n_live = -(-len(weights) // chunk_size)
-    rows = np.zeros((n_items, n_live * chunk_size), np.int8)
-    rows[:, : len(weights)] = options
-    answers = np.zeros((n_chunks, n_items, chunk_size), np.int8)
-    answers[:n_live] = rows.reshape(n_items, n_live, chunk_size).swapaxes(0, 1)
-    padded_weights = np.zeros(n_chunks * chunk_size)
-    padded_weights[: len(weights)] = weights
-    answered = np.full(n_items, weights.sum())
-    for j in np.flatnonzero(incomplete):
-        answered[j] = weights[options[j] != MISSING].sum()
+    answers, shares = np.zeros((n_chunks, n_items, size), np.int8), np.zeros(n_chunks * size)
+    group, position = np.full(n_chunks, -1), np.empty(n_rows, int)
+    totals, answered, first = np.zeros(n_groups), np.zeros((n_groups, n_items)), 0
+    for number in range(n_groups):
+        rows = np.s_[:] if membership is None else membership == number
+        own, weight = options[:, rows], weights[rows]
+        place = np.arange(len(weight))
+        if merge:
+            own, weight, place = _merged(own, n_options, weight)
+        count = -(-len(weight) // size)
+        block = np.zeros((n_items, count * size), np.int8)
+        block[:, : len(weight)] = own
+        answers[first : first + count] = block.reshape(n_items, count, size).swapaxes(0, 1)
+        shares[first * size :][: len(weight)] = weight
+        group[first : first + count], position[rows] = number, first * size + place
+        totals[number] = answered[number] = weight.sum()
+        for j in np.flatnonzero(incomplete):
+            answered[number, j] = weight[own[j] != MISSING].sum()
+        first += count
 
     # Small data always get the columns for missing answers: there, compiling costs more than they.
-    small = (n_chunks, chunk_size) == LAYOUTS[0]
+    small = (n_chunks, size) == LAYOUTS[0]
     # Short arrays stay on the host: a call moves them faster than `device_put` does.
-    bulk = answers, padded_weights.reshape(n_chunks, chunk_size)
+    bulk = answers, shares.reshape(n_chunks, size)
     fields: list[Any] = [
         *(bulk if small else jax.device_put(bulk)),
-        np.where(np.arange(n_chunks) < n_live, 0, -1),
+        group,
         *_columns(n_options, incomplete | small),
-        weights.sum()[None],
-        answered[None],
+        totals,
+        answered,
     ]
     return Packed(Patterns(*fields), position)
 
@@ -63,14 +81,17 @@ def n_persons(patterns: Patterns) -> float:
     return float(np.asarray(patterns.size).sum())
 
 
-def _layout(n_rows: int) -> tuple[int, int]:
-    for n_chunks, chunk_size in LAYOUTS:
-        if n_rows <= n_chunks * chunk_size:
-            return n_chunks, chunk_size
-    n_chunks, chunk_size = LAYOUTS[-1]
-    while n_rows > n_chunks * chunk_size:
+def _layout(n_rows: int, n_groups: int, narrow: bool) -> tuple[int, int]:
+    layouts = LAYOUTS[:1] if narrow else LAYOUTS
+
+    def enough(n_chunks: int, size: int) -> bool:
+        # Each group after the first can leave one more chunk partly empty.
+        return n_rows <= (n_chunks - n_groups + 1) * size
+
+    n_chunks, size = next((layout for layout in layouts if enough(*layout)), layouts[-1])
+    while not enough(n_chunks, size):
         n_chunks *= 2
-    return n_chunks, chunk_size
+    return n_chunks, size
 
 
 def _merged(

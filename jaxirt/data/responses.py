@@ -21,7 +21,9 @@ class Responses:
         table: A DataFrame, or an array of persons by items (named `item1`, `item2`, ...).
         items: The item columns. By default, every column that has no other role.
         id: The column that identifies people. By default, a DataFrame's index.
+        group: A column of group labels. The first group, in sorted order, is the reference.
         frequency: A column that says how many people each row stands for.
+        weights: A column of sampling weights. Only their ratios matter.
         missing: Codes that mark a missing answer: one list, or a list per item.
         categories: The codes from lowest to highest: one list, or a list per item. Numbers and
             ordered pandas categoricals need none.
@@ -38,14 +40,16 @@ class Responses:
         *,
         items: Sequence | None = None,
         id: Hashable | None = None,
+        group: Hashable | None = None,
         frequency: Hashable | None = None,
+        weights: Hashable | None = None,
         missing: ByItem = (),
         categories: ByItem | None = None,
         reverse: Sequence = (),
         key: Mapping | None = None,
     ) -> None:
         columns, index = columns_of(table)
-        roles = [name for name in (id, frequency) if name is not None]
+        roles = [name for name in (id, group, frequency, weights) if name is not None]
         self.items_named = items is not None
         self.items = tuple(
             [name for name in columns if name not in roles] if items is None else _many(items)
@@ -58,7 +62,10 @@ class Responses:
             )
         self.id = id
         self.ids = index if id is None else pd.Index(columns[id], name=id)
-        self.frequency = None if frequency is None else _counts(frequency, columns[frequency])
+        self.frequency = None if frequency is None else _amounts(frequency, columns, whole=True)
+        self.weights = None if weights is None else _amounts(weights, columns, whole=False)
+        self.group = group
+        self.membership, self.groups = (None, ()) if group is None else _groups(group, columns)
         self.key = {name: as_code(code) for name, code in dict({} if key is None else key).items()}
         self.reverse = tuple(_many(reverse))
         _require("key= or reverse= names no item", [*self.key, *self.reverse], self.items)
@@ -92,7 +99,9 @@ class Responses:
         """Some rows, by position or mask. Codes that no longer occur stay listed."""
         subset = copy.copy(self)
         subset.answers, subset.ids = self.answers[:, rows], self.ids[rows]
-        subset.frequency = None if self.frequency is None else self.frequency[rows]
+        subset.frequency, subset.weights, subset.membership = (
+            None if x is None else x[rows] for x in (self.frequency, self.weights, self.membership)
+        )
         return subset
 
     def counted(self, frequency: np.ndarray) -> Self:
@@ -101,9 +110,16 @@ class Responses:
         recounted.frequency = frequency.astype(float)
         return recounted
 
-    def row_weights(self) -> np.ndarray:
+    def counts(self) -> np.ndarray:
         """How many people each row stands for."""
         return np.ones(len(self)) if self.frequency is None else self.frequency
+
+    def row_weights(self) -> np.ndarray:
+        """Counts times sampling weights, scaled to add up to the number of people who answered."""
+        if self.weights is None:
+            return self.counts()
+        people = self.counts() * (self.weights > 0) * (self.answers.max(0) >= 0)
+        return self.counts() * self.weights * people.sum() / (people @ self.weights or 1)
 
     def _by_item(self, option: str, codes: ByItem) -> dict[Hashable, tuple]:
         if not isinstance(codes, Mapping):
@@ -165,13 +181,25 @@ def _require(problem: str, names: Sequence, known: Any) -> None:
         raise ValueError(f"{problem}: {listing(unknown)}. There are {listing(known, 40)}.")
 
 
-def _counts(name: Hashable, column: Any) -> np.ndarray:
-    column = pd.Series(column)
-    counts = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    bad = np.flatnonzero(~(np.isfinite(counts) & (counts >= 0) & (counts == counts.round())))
-    if bad.size:
+def _amounts(name: Hashable, columns: Mapping, *, whole: bool) -> np.ndarray:
+    column = pd.Series(columns[name])
+    amounts = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    good = np.isfinite(amounts) & (amounts >= 0) & ((amounts == amounts.round()) | (not whole))
+    if not good.all():
+        row = int(good.argmin())
         raise ValueError(
-            f"Column {name!r} holds {column.tolist()[bad[0]]!r} in row {bad[0] + 1}, but must hold "
-            "whole numbers of zero or more."
+            f"Column {name!r} holds {column.tolist()[row]!r} in row {row + 1}, but must hold "
+            f"{'whole ' * whole}numbers of zero or more."
         )
-    return counts
+    return amounts
+
+
+def _groups(name: Hashable, columns: Mapping) -> tuple[np.ndarray, tuple]:
+    """Each row's group number, and the labels: in a categorical's order, or else sorted."""
+    column = columns[name]
+    ordered = isinstance(column.dtype, pd.CategoricalDtype)
+    order = [as_code(label) for label in column.dtype.categories] if ordered else None
+    membership, labels = encode(name, column, categories=order, missing=(), ordered=False)
+    if membership.min() < 0:
+        raise ValueError(f"Column {name!r} names no group in row {membership.argmin() + 1}.")
+    return membership, labels

@@ -11,7 +11,7 @@ import pandas as pd
 from jaxirt.data.codes import listing
 from jaxirt.data.notices import FitWarning, notify
 from jaxirt.data.responses import Responses, as_responses
-from jaxirt.fitting.parametric import fit
+from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.surprisal import fit_surprisal
@@ -35,7 +35,7 @@ def cross_validate(
     """
     data = as_responses(data)
     named = models if isinstance(models, Mapping) else {model: model for model in models}
-    people = (data.row_weights() * (data.answers >= 0).any(0)).astype(int)
+    people = (data.counts() * (data.row_weights() > 0) * (data.answers >= 0).any(0)).astype(int)
     if not named or not 2 <= folds <= people.sum():
         raise ValueError(f"Give at least one model, and from 2 to {people.sum()} folds.")
     held_out = _folds(data, people, folds, seed)
@@ -59,13 +59,14 @@ def cross_validate(
     if not converged.all():
         notify(f"Not every fit of {listing(np.array(list(named))[~converged].tolist())} converged.")
 
-    n = held_out.sum()
-    mean = (values * held_out).sum((1, 2)) / n
+    n, weights = held_out.sum(), np.ones(len(data)) if data.weights is None else data.weights
+    weights = weights / (held_out * weights).sum()
+    mean = (values * held_out * weights).sum((1, 2))
     gaps = values - values[mean.argmax()] - (mean - mean.max())[:, None, None]
     columns = {
         "loglik": mean,
         "difference": mean - mean.max(),
-        "se_difference": np.sqrt((gaps**2 * held_out).sum((1, 2)) / (n - 1) / n),
+        "se_difference": np.sqrt(((gaps * weights) ** 2 * held_out).sum((1, 2)) * n / (n - 1)),
         "n": n,
         "converged": converged,
     }

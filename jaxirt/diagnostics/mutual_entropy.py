@@ -78,7 +78,9 @@ def mutual_entropy_test(
     if not isinstance(by, Fit) or replications < 2:
         raise ValueError("The test needs a fitted model as by=, and at least 2 replications.")
     data = by.coding.responses(data)
-    data = data.take(np.repeat(np.arange(len(data)), data.row_weights().astype(int)))
+    if data.weights is not None or len(by.coding.groups) > 1:
+        raise ValueError("The test takes no sampling weights, and one group: use fit.group(label).")
+    data = data.take(np.repeat(np.arange(len(data)), data.counts().astype(int)))
     table = _table(data, by, n_groups)
     patterns = pack(table.options, table.n_options, np.ones(len(data)), merge=False)[0]
     items, axis = by.one_factor()

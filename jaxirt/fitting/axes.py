@@ -54,6 +54,11 @@ class NormalAxis(Axis):
     # A graded item's scope over the whole line is infinite.
     default_interval = (0.5, 99.5)
 
+    @classmethod
+    def of(cls, grouped: Model) -> "NormalAxis":
+        """The first group's first factor."""
+        return cls(float(grouped.mean[0, 0]), float(grouped.covariance[0, 0, 0]) ** 0.5)
+
     def trait(self, index: np.ndarray) -> np.ndarray:
         return self.mean + self.sd * ndtri(index / 100).clip(-REACH, REACH)
 

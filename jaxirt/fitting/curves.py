@@ -18,7 +18,6 @@ Per = Literal["index", "trait"]
 
 _surprisals = compiled(core.surprisals)
 _entropy = compiled(core.entropy)
-_information = compiled(core.information)
 _arc_lengths = compiled(lambda *args: (core.arc_length(*args), core.item_arc_lengths(*args)))
 
 
@@ -79,12 +78,6 @@ class Curves(abc.ABC):
         scores = self.coding.scores[..., None]
         p = np.exp(-value) * np.isfinite(scores)
         return self._by_item(rows, np.nansum(p * scores, axis=1) / p.sum(1))
-
-    def information(self, theta: ArrayLike) -> pd.DataFrame:
-        """Each item's Fisher information about the trait. The test's is `.sum(axis=1)`."""
-        rows = pd.Index(finite_points(theta, "theta"), name="theta")
-        values = _information(self.one_factor()[0], padded(rows.to_numpy())[:, None])
-        return self._by_item(rows, values[..., 0, 0])
 
     def scope(self, *, interval: Interval = None, base: Base = 2) -> float:
         """The length of the scale's surprisal curve between two percentiles.

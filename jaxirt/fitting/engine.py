@@ -1,139 +1,149 @@
-"""Drives a marginal fit from the host: optimise, check the grid, refine it, and say how it went."""
+"""Drives a marginal fit from the host: optimise, check the rule, refine it, and say how it went."""
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import scipy.linalg
 from jaxtyping import Array
 from tqdm import tqdm
 
-from jaxirt.core.covariance import observed_information
-from jaxirt.core.items import Quantity
-from jaxirt.core.marginal import Problem, fit_marginal
-from jaxirt.core.model import Model
-from jaxirt.core.optimize import ROUND, Solution
-from jaxirt.data.codes import listing
-from jaxirt.data.packing import n_persons
-from jaxirt.fitting import grids
+from jaxirt import core
+from jaxirt.core.optimize import ROUND
+from jaxirt.fitting import faults
+from jaxirt.fitting.plans import Plan, Sampling
 from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.problems import Setup
 from jaxirt.fitting.progress import advance
+from jaxirt.fitting.uncertainty import Uncertainty, invert
 
-MAX_PASSES = 1000
-# The largest accepted error of the integral, in nats of the whole log-likelihood.
-GRID_TOLERANCE = 0.004
-# Past this slope an item is a step function, and its likelihood has no maximum worth the name.
-MAX_SLOPE = 25.0
+# For each algorithm: the function, the passes between looks from the host, and the most passes.
+ALGORITHMS = {"quasi-newton": (core.fit_marginal, ROUND, 1000), "em": (core.fit_em, 200, 20_000)}
 
 
 class Step(NamedTuple):
     """The optimiser's result, and the model there."""
 
-    solution: Solution
-    model: Model
-    report: list[Quantity]
-    penalty: float
-
-    def steep_items(self) -> np.ndarray:
-        slopes = [np.abs(q.value * q.exists) for q in self.report if q.name == "slope"]
-        spread = np.sqrt(self.model.covariance.max((1, 2), keepdims=True))
-        steep = [(slope * spread > MAX_SLOPE).any((0, 2)) for slope in slopes]
-        return np.flatnonzero(np.any(steep, axis=0))
+    solution: core.Solution
+    model: core.Model
+    report: list[core.Quantity]
+    penalty: Any
 
 
 @dataclasses.dataclass(frozen=True)
 class Estimate:
-    """A finished marginal fit. `trouble` is empty if it converged, and otherwise says why not."""
+    """A finished marginal fit. `stopped` is empty unless the optimiser or the rule fell short."""
 
-    problem: Problem
+    setup: Setup
+    problem: core.Problem
+    plan: Plan
     step: Step
-    n_free: int
     loglik: float
     integration_error: float
     passes: int
-    trouble: str
+    stopped: str
 
     @property
     def u(self) -> np.ndarray:
         return np.asarray(self.step.solution.x)
 
     @functools.cached_property
-    def covariance(self) -> np.ndarray:
-        """The inverse observed information; NaN throughout if that is not positive definite."""
-        free = np.s_[: self.n_free, : self.n_free]
-        matrix = _observed_information(self.problem, self.u)
-        covariance = np.zeros_like(matrix)
-        try:
-            covariance[free] = scipy.linalg.cho_solve(
-                scipy.linalg.cho_factor(matrix[free]), np.eye(self.n_free)
-            )
-        except (scipy.linalg.LinAlgError, ValueError):
-            covariance[free] = np.nan
-        return covariance
+    def n_free(self) -> int:
+        return int(self.setup.slots.index().max()) + 1
+
+    @property
+    def trouble(self) -> str:
+        """`stopped`, or a singular information matrix once that has been computed."""
+        if self.stopped or "uncertainty" not in vars(self):
+            return self.stopped
+        return faults.undetermined(self.setup.slots, self.uncertainty.lost)
+
+    @functools.cached_property
+    def uncertainty(self) -> Uncertainty:
+        problem = self.problem
+        if self.plan.dims > 1:
+            rule = Sampling(self.plan.dims, 256).rule(self.step.model, problem.data)
+            problem = dataclasses.replace(problem, rule=rule)
+        information = _observed_information(problem, self.u, self.setup.squared_weights)
+        return invert(*information, np.asarray(self.step.solution.whitener), self.n_free)
+
+    def looks_flat(self) -> bool:
+        """Whether the cheap signs of a singular information matrix call for the exact one."""
+        whitener = np.asarray(self.step.solution.whitener)[: self.n_free, : self.n_free]
+        pattern = self.setup.slots.factors.pattern
+        slow = self.passes > 40 * self.plan.dims
+        return bool(slow or pattern.sum(0).min() <= 3 or (whitener**2).sum(0).max() > 4)
 
 
-def run(problem: Problem, u: np.ndarray | Array, passes: int) -> Step:
+def run(
+    problem: core.Problem, u: np.ndarray | Array, passes: int, algorithm: str = "quasi-newton"
+) -> Step:
     """Make at most so many passes over the data."""
-    return _run(problem, np.asarray(u), np.asarray(passes))
+    return _run(ALGORITHMS[algorithm][0], problem, np.asarray(u), np.asarray(passes))
 
 
-def optimize(problem: Problem, u: np.ndarray | Array, bar: tqdm) -> tuple[Step, int]:
-    """Optimise on the problem's own grid, a round at a time. Also return the passes made."""
+def optimize(
+    setup: Setup,
+    problem: core.Problem,
+    u: np.ndarray | Array,
+    bar: tqdm,
+    algorithm: str = "quasi-newton",
+) -> tuple[Step, int]:
+    """Optimise with the problem's own rule, a round at a time. Also return the passes made."""
+    _, per_round, most = ALGORITHMS[algorithm]
     passes, value = 0, np.inf
     while True:
-        step = run(problem, u, ROUND)
+        step = run(problem, u, per_round, algorithm)
         solution = step.solution
         passes += int(solution.evaluations)
         advance(bar, f"objective {solution.value:,.2f}")
-        stuck = not solution.value < value
-        if solution.converged or stuck or passes >= MAX_PASSES or step.steep_items().size:
+        if solution.converged or not solution.value < value or passes >= most:
             return step, passes
-        u, value = solution.x, solution.value
+        u, value = np.asarray(solution.x), solution.value
+        if faults.runaway(setup.slots, u):
+            return step, passes
 
 
 def estimate(
-    problem: Problem, u: np.ndarray | Array, n_free: int, names: list, bar: tqdm
+    setup: Setup,
+    problem: core.Problem,
+    plan: Plan,
+    u: np.ndarray | Array,
+    bar: tqdm,
+    algorithm: str = "quasi-newton",
 ) -> Estimate:
-    """Optimise, and refine the grid until a copy shifted by half a spacing agrees with it."""
-    passes = 0
+    """Optimise, and refine the rule until its twin agrees with it."""
+    passes, n_free = 0, int(setup.slots.index().max()) + 1
     while True:
-        step, used = optimize(problem, u, bar)
-        u, n_nodes = step.solution.x, len(problem.rule.nodes)
-        check = run(dataclasses.replace(problem, rule=grids.grid(n_nodes, 0.5)), u, 1)
+        step, used = optimize(setup, problem, u, bar, algorithm)
+        u, twin = np.asarray(step.solution.x), plan.rule(step.model, problem.data, twin=True)
+        check = run(dataclasses.replace(problem, rule=twin), u, 1, algorithm).solution
         passes += used + 1
-        error = abs(float(check.solution.value - step.solution.value)) / 2
+        error = abs(float(check.value - step.solution.value)) / 2
+        max_error, max_gain = plan.tolerances(problem.data, n_free)
+        stopped = faults.runaway(setup.slots, u) or faults.at_bound(setup.slots, u)
+        if not stopped and not step.solution.converged:
+            stopped = f"the optimiser stopped short of a maximum after {passes} passes"
         # Errors of opposite sign can cancel in the value, but not in every entry of the gradient.
-        settled = check.solution.gain <= min(GRID_TOLERANCE, 1e-7 * n_persons(problem.data))
-        if steep := [names[j] for j in step.steep_items()]:
-            trouble = (
-                f"the slope of {listing(steep)} grows without bound. Such an item repeats another, "
-                "or is all but determined by the rest: remove it"
-            )
-        elif not step.solution.converged:
-            trouble = f"the optimiser stopped short of a maximum after {passes} passes"
-        elif error <= GRID_TOLERANCE and settled:
-            trouble = ""
-        elif n_nodes == grids.SIZES[-1]:
-            trouble = f"the integral is still {error:.2g} out on the finest grid"
-        else:
-            n_nodes = max(grids.finer_size(n_nodes), grids.informed_size(step.model))
-            problem = dataclasses.replace(problem, rule=grids.grid(n_nodes))
-            continue
-        # Half way between the two values lies that of the grid that has both sets of nodes.
-        loglik = float(step.penalty - (step.solution.value + check.solution.value) / 2)
-        step = step._replace(solution=step.solution._replace(whitener=check.solution.whitener))
-        return Estimate(problem, step, n_free, loglik, error, passes, trouble)
+        if not stopped and not (error <= max_error and check.gain <= max_gain):
+            if finer := plan.finer(step.model):
+                plan = finer
+                problem = dataclasses.replace(problem, rule=plan.rule(step.model, problem.data))
+                continue
+            stopped = f"the integral is still {error:.2g} out with the finest rule"
+        # Half way between the two values lies that of the rule that has both sets of nodes.
+        loglik = float(step.penalty - (step.solution.value + check.value) / 2)
+        step = step._replace(solution=step.solution._replace(whitener=check.whitener))
+        return Estimate(setup, problem, plan, step, loglik, error, passes, stopped)
 
 
 @compiled
-def _run(problem: Problem, u: Array, passes: Array) -> tuple:
-    solution = fit_marginal(problem, u, max_evaluations=passes)
+def _run(algorithm: Any, problem: core.Problem, u: Array, passes: Array) -> Step:
+    solution = algorithm(problem, u, max_evaluations=passes)
     model = problem.parameters(solution.x)
     report = jax.vmap(lambda group: group.items.report())(model)
-    penalty = 0.0 if problem.penalty is None else problem.penalty(solution.x)
-    return Step(solution, model, report, penalty)  # pyright: ignore[reportArgumentType]
+    return Step(solution, model, report, problem.penalty_at(solution.x))
 
 
-_observed_information = compiled(observed_information)
+_observed_information = compiled(core.observed_information)

@@ -23,10 +23,13 @@ def grid(n_nodes: int, shift: float = 0.0, limit: float = LIMIT) -> Grid:
     return normal_grid(n_nodes, shift=shift, limit=limit)
 
 
-def first_size(n_options: np.ndarray, answer_rates: np.ndarray) -> int:
-    """Enough for items of ordinary strength. It ignores their slopes, so like data share it."""
-    information = 4 + float(answer_rates.clip(min=0.25) @ np.where(n_options > 2, 0.75, 0.45))
-    return _on_ladder(span(LIMIT) * np.sqrt(1 + information) / 1.05)
+def usual_information(n_options: np.ndarray, answer_rates: np.ndarray) -> np.ndarray:
+    """That of items of ordinary strength. It ignores the slopes, so like data share a grid."""
+    return answer_rates.clip(min=0.25) * np.where(n_options > 2, 0.75, 0.45)
+
+
+def first_size(information: float) -> int:
+    return _on_ladder(span(LIMIT) * np.sqrt(5 + information) / 1.05)
 
 
 def informed_size(model: Model, *, limit: float = LIMIT, per_sd: float = 1.0) -> int:
@@ -42,6 +45,11 @@ def finer_size(n_nodes: int) -> int:
 
 def scoring_grid(model: Model) -> Grid:
     return grid(max(64, informed_size(model, limit=SCORING_LIMIT, per_sd=1.1)), 0.0, SCORING_LIMIT)
+
+
+def drawing_grid(model: Model) -> Grid:
+    """Fine enough that spreading a draw over its cell adds next to no variance."""
+    return grid(informed_size(model, limit=SCORING_LIMIT, per_sd=6), 0.0, SCORING_LIMIT)
 
 
 def search_mesh(model: Model, limit: float) -> np.ndarray:

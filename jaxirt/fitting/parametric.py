@@ -1,77 +1,217 @@
-"""Parametric item response models."""
+"""The result of a parametric fit."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from jaxirt import core
-from jaxirt.data import packing
-from jaxirt.data.codes import listing
-from jaxirt.data.coding import calibration_coding
+from jaxirt.core.families.links import LOGIT_SCALE, Link
+from jaxirt.core.rotation import METHODS
+from jaxirt.data.codes import as_code, listing
+from jaxirt.data.coding import Item
 from jaxirt.data.notices import notify
-from jaxirt.data.responses import as_responses
-from jaxirt.fitting import engine, problems, tables
+from jaxirt.fitting import families as named
+from jaxirt.fitting import tables, uncertainty
 from jaxirt.fitting.axes import NormalAxis
-from jaxirt.fitting.precision import float64
-from jaxirt.fitting.progress import advance, progress
+from jaxirt.fitting.precision import compiled
 from jaxirt.fitting.results import Fit
+from jaxirt.fitting.slots import Selector
+
+_rotate = compiled(core.rotate)
+
+
+class Anchor(NamedTuple):
+    item: Item
+    family: named.Family
+    values: dict[Selector, float]
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class ParametricFit(Fit):
-    """The result of `fit`."""
+    """The result of `fit` or `from_parameters`."""
+
+    families: list[named.Family]
+    link: Link
 
     def score(self, data: Any = None, *, method: str = "eap") -> pd.DataFrame:
         """Columns `theta` and `se`, by "eap", "map", "ml" or "wle". An ML score can be infinite.
 
-        "index" gives the columns of `SurprisalFit.score`.
+        With several factors they are `theta_F1`, `se_F1` and so on. "index" gives the columns of
+        `SurprisalFit.score`.
         """
         return self._score(data, method)
 
+    @property
+    def log_prior(self) -> float:
+        """The log density of the priors at the estimates, which `loglik` leaves out."""
+        return 0.0 - float(self._marginal("A prior").step.penalty)
+
+    def item_table(self, form: Literal["difficulty", "intercept"] = "difficulty") -> pd.DataFrame:
+        """A row per item, and group if there are several, with standard errors as `se_...`.
+
+        Several factors have no difficulties, so there both forms give intercepts.
+        """
+        tidy = self._in_form(self.parameters(), form)
+        estimates, errors = (tables.wide_table(tidy, self.factors, x) for x in ("estimate", "se"))
+        return estimates.join(errors.add_prefix("se_"))
+
+    def latent(self, *, confidence: float | None = None) -> pd.DataFrame:
+        """Each group's factor means, variances and covariances, laid out like `parameters`."""
+        errors = None
+        if self.estimate is not None and self.estimate.problem.parameters.latent.size:
+            index = np.asarray(self.estimate.problem.parameters.latent)
+            errors = uncertainty.known(np.sqrt(self._covariance()[index, index]) * (index >= 0))
+        table = tables.latent_table(self.coding, self.factors, self.grouped, errors)
+        return tables.with_tests(table, confidence)
+
+    def wald_test(
+        self, *, fixed: Mapping[Selector, float] | None = None, equal: Sequence = ()
+    ) -> pd.Series:
+        """Test constraints, written as for `fit`, jointly and without refitting."""
+        estimate = self._marginal("A Wald test")
+        slots, contrasts, gaps = estimate.setup.slots, [], []
+        values = slots.values_at(estimate.u)
+        # A fixed slot's index, -1, picks the row of zeros.
+        rows, index = np.eye(len(estimate.u) + 1, len(estimate.u)), slots.index()
+        for selector, value in (fixed or {}).items():
+            where = slots.select(selector)[:2]
+            contrasts.extend(rows[index[where]])
+            gaps.extend(values[where] - slots.on_own_scale(selector, where[1], value))
+        for where in (where for selectors in equal for where in slots.sets(selectors)):
+            contrasts.extend(np.diff(rows[index[where]], axis=0))
+            gaps.extend(np.diff(values[where]))
+        if not np.any(contrasts):
+            raise ValueError("The test names no constraint that the fit does not have already.")
+        df, contrasts = np.linalg.matrix_rank(np.array(contrasts)), np.array(contrasts)
+        variance = contrasts @ self._covariance() @ contrasts.T
+        statistic = gaps @ np.linalg.pinv(variance, 1e-12, hermitian=True) @ gaps
+        if contrasts[:, estimate.uncertainty.lost].any():
+            statistic = np.nan
+        return pd.Series({"statistic": statistic, "df": df, "p": chdtrc(df, statistic)})
+
+    def group(self, label: Any) -> "ParametricFit":
+        """One group's model on its own: for its curves, or to score people as its members."""
+        groups, label = self.coding.groups, as_code(label)
+        if label not in groups:
+            raise ValueError(f"There is no group {label!r}. There are {listing(groups)}.")
+        number, data = groups.index(label), self.data
+        if data is not None and data.membership is not None:
+            data = data.take(data.membership == number)
+        grouped = jax.tree.map(lambda x: x[number : number + 1], self.grouped)
+        return self._derived(
+            grouped=grouped,
+            coding=dataclasses.replace(self.coding, group=None, groups=(label,)),
+            data=data,
+            axis=NormalAxis.of(grouped),
+            n_persons=np.nan if data is None else data.counts() @ (data.answers.max(0) >= 0),
+        )
+
+    def rotate(self, method: str = "oblimin", *, normalize: bool = False) -> "ParametricFit":
+        """The same exploratory model on rotated factors: its loadings, correlations and scores.
+
+        `method` is "varimax", "quartimax", "oblimin", "promax" or "geomin", and `normalize` is
+        Kaiser's. The first group's rotation serves every group. There are no standard errors.
+        """
+        if not self.factors.exploratory or method not in METHODS or "nominal" in self.families:
+            raise ValueError(
+                f"Rotation needs exploratory factors, no nominal item, and one of {listing(METHODS)}."
+            )
+        # An oblique solution is first made orthogonal again.
+        root = np.linalg.cholesky(np.asarray(self.grouped.covariance)[0])
+        matrix, converged = _rotate(self._loadings()[0] @ root, method, normalize=normalize)
+        if not converged:
+            notify(f"The {method} rotation has not converged.")
+        matrix = root @ matrix
+        inverse: Any = np.linalg.inv(matrix)
+
+        def turned(path: tuple, leaf: np.ndarray) -> np.ndarray:
+            return (
+                leaf @ matrix if jax.tree_util.keystr(path[-1:], simple=True) == "slope" else leaf
+            )
+
+        items = jax.tree.map_with_path(turned, self.grouped.items)
+        covariance = inverse @ self.grouped.covariance @ inverse.T
+        return self._derived(grouped=core.Model(items, self.grouped.mean @ inverse.T, covariance))
+
+    def loadings(self, rotation: str | None = None, *, normalize: bool = False) -> pd.DataFrame:
+        """The first group's standardised loadings, and each item's communality.
+
+        A loading is `slope sd / sqrt(c^2 + slope' cov slope)`, with c 1.702 for the logit link and
+        1 for the probit. `rotation` is short for `rotate(rotation).loadings()`.
+        """
+        if rotation is not None:
+            return self.rotate(rotation, normalize=normalize).loadings()
+        loadings, communality = self._loadings()
+        table = pd.DataFrame(loadings, self.coding.index(), list(self.factors.names))
+        return table.assign(communality=communality)
+
+    def correlations(self) -> pd.DataFrame:
+        """The first group's factor correlations."""
+        covariance, names = np.asarray(self.grouped.covariance)[0], list(self.factors.names)
+        sd = np.sqrt(np.diag(covariance))
+        return pd.DataFrame(covariance / np.outer(sd, sd), names, names)
+
     def summary(self) -> str:
-        tidy = tables.parameter_table(self.coding, self._marginal("A summary").step.report)
-        table = tables.wide_table(tidy[tidy["parameter"] != "intercept"])
-        table = table.assign(scope=self.item_scopes()).rename_axis(index=None)
-        text = table.to_string(float_format="{:.2f}".format, na_rep="", max_rows=60)
-        return "\n".join([*self._heading("Graded response model"), self._scope_line(), "", text])
+        title = named.title(self.families) + ", probit link" * (self.link == "probit")
+        lines = self._heading(title)
+        table = tables.wide_table(self._in_form(self._estimates(), "difficulty"), self.factors)
+        if self.estimate is not None and self.estimate.problem.penalty is not None:
+            lines.append(f"Log prior {self.log_prior:,.3f}")
+        if len(self.factors) == 1:
+            lines.append(self._scope_line())
+            table = (
+                table.assign(scope=self.item_scopes()) if len(self.coding.groups) == 1 else table
+            )
+        elif self.estimate is not None:
+            lines.append(f"Integration error {self.integration_error:.1g}")
+        shown = [table]
+        latent = tables.latent_table(self.coding, self.factors, self.grouped, None)
+        if (latent["estimate"] != (latent["parameter"] == "variance")).any():
+            shown.append(tables.wide_table(latent.rename(columns={"factor": "item"}), self.factors))
+        return "\n\n".join(["\n".join(lines), *map(tables.as_text, shown)])
 
+    def as_anchors(self, items: list, link: Link, dims: int) -> dict[Any, Anchor]:
+        """What `fit` needs to hold those of this model's items that are among `items`."""
+        if (link, dims, len(self.coding.groups)) != (self.link, len(self.factors), 1):
+            raise ValueError(
+                f"Anchors need the same link and number of factors as the new fit ({self.link!r} and "
+                f"{len(self.factors)} here), and one group, which anchors.group(label) selects."
+            )
+        anchors = {
+            item.name: Anchor(item, named.base(family), {})
+            for item, family in zip(self.coding.items, self.families, strict=True)
+            if item.name in items
+        }
+        if not anchors:
+            raise ValueError(f"The data have none of the anchors: {listing(self.coding.names)}.")
+        for _, name, parameter, level, value, _ in self._estimates().itertuples(index=False):
+            if name in anchors and parameter != "difficulty":
+                anchors[name].values[name, parameter, level] = value
+        return anchors
 
-@float64
-def fit(data: Any, model: str = "graded") -> ParametricFit:
-    """Fit the graded response model, which on binary items is the 2PL, by marginal likelihood.
+    def _derived(self, **changes: Any) -> "ParametricFit":
+        """Another view of the same estimates. It keeps their trouble, but has no standard errors."""
+        return dataclasses.replace(self, estimate=None, stopped=self.trouble, **changes)
 
-    >>> import jaxirt
-    >>> result = jaxirt.fit(jaxirt.simulated_depression_scale())
-    >>> result.converged, result.n_parameters
-    (True, 36)
-    """
-    data = as_responses(data)
-    coding = calibration_coding(data, right_wrong=data.items)
-    if model not in ("graded", "2pl"):
-        raise ValueError(f'model must be "graded" or "2pl", not {model!r}.')
-    problems.require_identified(coding)
-    with progress("Fitting", 3) as bar:
-        for sign in (1.0, -1.0):
-            setup = problems.set_up(data, coding, core.Graded.initial, sign=sign)
-            advance(bar)
-            estimate = engine.estimate(*setup, coding.names, bar)
-            slopes = np.asarray(estimate.step.report[0].value)[0, :, 0]
-            if slopes.sum() >= 0:
-                break
-    if estimate.trouble:
-        notify(f"The fit has not converged: {estimate.trouble}.")
-    if against := [name for name, slope in zip(coding.names, slopes, strict=True) if slope < 0]:
-        notify(f"Negative slope for {listing(against)}. List reverse-keyed items in reverse=.")
-    return ParametricFit(
-        model=jax.tree.map(lambda x: x[0], estimate.step.model),
-        coding=coding,
-        data=data,
-        axis=NormalAxis(0.0, 1.0),
-        n_persons=packing.n_persons(estimate.problem.data),
-        n_parameters=estimate.n_free,
-        trouble=estimate.trouble,
-        estimate=estimate,
-    )
+    def _in_form(self, tidy: pd.DataFrame, form: str) -> pd.DataFrame:
+        if form not in ("difficulty", "intercept"):
+            raise ValueError(f'form must be "difficulty" or "intercept", not {form!r}.')
+        has_both = tidy["item"].isin(tidy["item"][tidy["parameter"] == "difficulty"])
+        other = "intercept" if form == "difficulty" else "difficulty"
+        return tidy[~has_both | (tidy["parameter"] != other)]
+
+    def _loadings(self) -> tuple[np.ndarray, np.ndarray]:
+        slope = np.full(self.factors.pattern.shape, np.nan)
+        for quantity in self._report():
+            if (quantity.name, quantity.axis) == ("slope", "dims"):
+                slope = np.where(quantity.exists[0], quantity.value[0], slope)
+        covariance = np.asarray(self.grouped.covariance)[0]
+        probit = [self.link == "probit" and named.base(f) != "gpcm" for f in self.families]
+        common = (slope @ covariance * slope).sum(1)
+        total = common + np.where(probit, 1, LOGIT_SCALE**2)
+        return slope * np.sqrt(np.diag(covariance) / total[:, None]), common / total

@@ -1,6 +1,5 @@
 """Surprisal curves by penalised marginal likelihood, with the penalty chosen from the data."""
 
-import dataclasses
 from typing import NamedTuple
 
 import equinox as eqx
@@ -16,8 +15,12 @@ from jaxirt.core.parameters import FIXED
 from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
 from jaxirt.fitting import engine, grids, problems
+from jaxirt.fitting.factors import parse_factors
+from jaxirt.fitting.families import Builder
+from jaxirt.fitting.plans import Line, first_plan
 from jaxirt.fitting.precision import compiled
 from jaxirt.fitting.progress import advance, progress
+from jaxirt.fitting.slots import Slots
 
 # The search starts at this penalty and steps by this factor, within these limits.
 FIRST, FACTOR, LIMITS = 30.0, 3.0, (0.01, 1e4)
@@ -36,43 +39,45 @@ class Penalised(NamedTuple):
 
 
 class _Straight(eqx.Module):
-    """Builds unbent items: graded where the options are ordered, and nominal elsewhere."""
+    """Builds items that are not yet bent."""
 
-    ordered: tuple[bool, ...] = eqx.field(static=True)
+    base: Builder
     basis: core.Basis
 
     def __call__(self, start: core.Start) -> core.Bent:
-        parts = core.Nominal.initial(start), core.Graded.initial(start)
-        if len(set(self.ordered)) == 1:
-            base = parts[self.ordered[0]]
-        else:
-            base = core.Mixed(parts=parts, choice=jnp.array(self.ordered, int), mask=start.mask)
         flat = jnp.zeros((*start.intercept.shape, self.basis.size))
-        return core.Bent(base=base, bend=core.Spline(flat, start.mask, self.basis), mask=start.mask)
+        bend = core.Spline(flat, start.mask, self.basis)
+        return core.Bent(base=self.base(start), bend=bend, mask=start.mask)
 
 
 def fit_penalised(
     data: Responses, coding: Coding, basis: core.Basis, penalty: float | None
 ) -> Penalised:
     """With no penalty given, take the one of highest Laplace-approximate evidence."""
-    build = _Straight(tuple(item.ordered for item in coding.items), basis)
+    families = ["graded" if item.ordered else "nominal" for item in coding.items]
+    factors = parse_factors(1, coding.names)
     with progress("Fitting surprisal curves", 3 if penalty else 8) as bar:
-        problem, u, n_free = problems.set_up(data, coding, build)
+        setup = problems.set_up(
+            data, coding, factors, _Straight(Builder.of(families, "logit"), basis)
+        )
+        setup.slots.pinned[:, setup.slots.item < 0] = True
+        parameters, u = setup.slots.parameters()
         advance(bar)
-        index = np.asarray(problem.parameters.items)[0]
-        fixed, rough = _penalty_blocks(coding, basis, index.shape[1])
+        index = np.asarray(parameters.items)[0]
+        fixed, rough = _penalty_blocks(setup.slots, basis)
         n_bends = ((index != FIXED) & (rough.diagonal() > 0)).sum()
         # Splines are less smooth than logistic curves, and their integrals converge more slowly.
-        rule = grids.grid(max(64, grids.finer_size(len(problem.rule.nodes))))
+        plan = Line(max(64, grids.finer_size(first_plan(coding, factors, setup.patterns).size)))
+        rule = plan.rule(parameters.template, setup.patterns)
 
         def penalised(strength: float) -> core.Problem:
             quadratic = core.Quadratic(*jax.device_put((index, fixed + strength * rough)))
-            return dataclasses.replace(problem, rule=rule, penalty=quadratic)
+            return core.Problem(parameters, setup.patterns, rule, quadratic)
 
         tried: dict[float, tuple[float, Array]] = {}
 
         def evidence(strength: float, u: np.ndarray | Array) -> float:
-            u = engine.optimize(penalised(strength), u, bar)[0].solution.x
+            u = engine.optimize(setup, penalised(strength), u, bar)[0].solution.x
             there = engine.run(penalised(strength), u, 1).solution
             volume = np.log(np.diagonal(there.whitener)).sum() + n_bends * np.log(strength) / 2
             tried[strength] = float(volume - there.value), u
@@ -90,7 +95,7 @@ def fit_penalised(
                     break
             u = tried[penalty][1]
             penalty = _vertex(penalty, {strength: x[0] for strength, x in tried.items()})
-        estimate = engine.estimate(penalised(penalty), u, n_free, coding.names, bar)
+        estimate = engine.estimate(setup, penalised(penalty), plan, u, bar)
 
     # The diagonal of (H + S)^-1 H, which is 1 - (H + S)^-1 S, shares the degrees of freedom out.
     whitener = np.asarray(estimate.step.solution.whitener).T[index] * (index != FIXED)[..., None]
@@ -101,14 +106,16 @@ def fit_penalised(
     return Penalised(estimate, penalty, edf, search)
 
 
-def _penalty_blocks(coding: Coding, basis: core.Basis, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each item's ridge on nominal slopes, which come first, and the roughness of a bend, last."""
+def _penalty_blocks(slots: Slots, basis: core.Basis) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's ridge on nominal slopes, and the roughness of a bend, whose slots come last."""
+    coding, width = slots.coding, slots.width
     n_steps = coding.mask.shape[1] - 1
     fixed, rough = np.zeros((len(coding.items), width, width)), np.zeros((width, width))
-    for block, item in zip(fixed, coding.items, strict=True):
+    slopes = ((slots.name == "slope") & slots.exists)[: slots.n_own].reshape(-1, width)
+    for block, own, item in zip(fixed, slopes, coding.items, strict=True):
         if not item.ordered:
             # Centring makes the ridge the same whichever option is the reference.
-            block[:n_steps, :n_steps] = (np.eye(n_steps) - 1 / len(item.labels)) / SLOPE_SD**2
+            block[np.ix_(own, own)] = (np.eye(own.sum()) - 1 / len(item.labels)) / SLOPE_SD**2
     n_bends = n_steps * basis.size
     rough[-n_bends:, -n_bends:] = np.kron(np.eye(n_steps), _roughness(basis))
     return fixed, rough

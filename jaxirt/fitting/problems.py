@@ -1,46 +1,65 @@
-"""What every marginal fit begins with: packed data, starting values and a parameter map."""
+"""What every marginal fit begins with: packed data, starting values and named slots."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.linalg
 from jaxtyping import Array
 
-from jaxirt.core.items import Items
-from jaxirt.core.marginal import Problem
-from jaxirt.core.model import Model
-from jaxirt.core.parameters import FIXED, ParameterMap
-from jaxirt.core.patterns import Patterns
-from jaxirt.core.start import Start, moment_start
-from jaxirt.data.codes import listing
+from jaxirt import core
+from jaxirt.core.linear import contract
 from jaxirt.data.coding import Coding
 from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses
-from jaxirt.fitting import grids
+from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.slots import Slots
 
 
 class Setup(NamedTuple):
-    problem: Problem
-    u: np.ndarray
-    n_free: int
+    """`squared_weights` is None without sampling weights. `trend` is each item's starting slope."""
+
+    patterns: core.Patterns
+    squared_weights: np.ndarray | None
+    slots: Slots
+    trend: np.ndarray
 
 
 def set_up(
-    data: Responses, coding: Coding, build: Callable[[Start], Items], *, sign: float = 1.0
+    data: Responses,
+    coding: Coding,
+    factors: Factors,
+    build: Callable[[core.Start], core.Items],
+    *,
+    shared: np.ndarray | None = None,
 ) -> Setup:
-    """Free every coefficient of the items that `build` makes. A sign of -1 mirrors the start."""
-    patterns = pack(coding.options(data), coding.n_options, data.row_weights()).patterns
-    template, values, used = _initial(build, patterns, coding.mask, ranks(coding), np.array(sign))
-    n_free = int(used.sum())
-    index = np.full(used.shape, FIXED)
-    index[used] = np.arange(n_free)
-    # Spare entries keep the vector's length when an option goes unused.
-    u = np.append(values[used], np.zeros(-n_free % len(used)))
-    parameters = ParameterMap(template, index[None], np.zeros((1, 0), int))  # pyright: ignore
-    rates = np.asarray(patterns.answered).sum(0) / np.asarray(patterns.size).sum()
-    rule = grids.grid(grids.first_size(coding.n_options, rates))
-    return Setup(Problem(parameters, patterns, rule), u, n_free)
+    """Exploratory factors are held still by zeros on `shared` items, if there are enough."""
+    dims, weights = len(factors), data.row_weights()
+    patterns, position = pack(
+        coding.options(data),
+        coding.n_options,
+        weights,
+        membership=coding.membership(data),
+        n_groups=len(coding.groups),
+        narrow=dims > 1,
+    )
+    for label, size in zip(coding.groups, np.asarray(patterns.size), strict=True):
+        if not size:
+            raise ValueError(f"Nobody in group {label!r} gave an answer.")
+    squares = None
+    if data.weights is not None:
+        each = weights**2 / np.maximum(data.counts(), 1)
+        squares = np.bincount(position, each, patterns.weights.size)
+
+    structure = dims if factors.exploratory or dims == 1 else factors.pattern
+    arguments = build, patterns, coding.mask, ranks(coding), structure
+    template, initial, slope = _initial(
+        *arguments, np.eye(dims), np.ones((len(coding.items), dims))
+    )
+    if factors.exploratory:
+        template, initial, _ = _initial(*arguments, *_echelon(slope, shared))
+    return Setup(patterns, squares, Slots(coding, factors, template, initial), slope)
 
 
 def ranks(coding: Coding) -> np.ndarray | None:
@@ -54,18 +73,27 @@ def ranks(coding: Coding) -> np.ndarray | None:
     return table
 
 
-def require_identified(coding: Coding) -> None:
-    if len(coding.items) < 3:
-        raise ValueError(
-            f"A trait needs at least three items to be identified, but there are only "
-            f"{listing(coding.names)}."
-        )
+def _echelon(slope: np.ndarray, shared: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """A rotation that gives the most distinct items zero slopes, and a mask with those zeros."""
+    dims = slope.shape[1]
+    eligible = shared if shared is not None and shared.sum() >= dims else np.ones(len(slope))
+    rotation, _, order = scipy.linalg.qr(slope.T * eligible, pivoting=True)  # pyright: ignore
+    kept = np.ones(slope.shape)
+    kept[order[:dims]] = np.tri(dims)
+    return rotation * np.where((slope @ rotation).sum(0) < 0, -1, 1), kept
 
 
 @compiled
 def _initial(
-    build: Callable[[Start], Items], data: Patterns, mask: Array, ranks: Array | None, sign: Array
-) -> tuple[Model, Array, Array]:
-    start = moment_start(data, mask, ranks)
-    items = build(start._replace(slope=sign * start.slope))
-    return Model.standard(items).grouped(), items.coefficients(), items.used()
+    build: Callable[[core.Start], core.Items],
+    data: core.Patterns,
+    mask: Array,
+    ranks: Array | None,
+    factors: Any,
+    rotation: Array,
+    kept: Array,
+) -> tuple[core.Model, tuple, Array]:
+    start = core.moment_start(data, mask, ranks, factors)
+    items = build(start._replace(slope=contract("jd,de->je", start.slope, rotation) * kept))
+    model = core.Model(items, 0 * start.correlation[0], start.correlation)
+    return model.grouped(), (items.coefficients(), items.used(), items.report()), start.slope

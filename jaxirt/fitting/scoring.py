@@ -18,7 +18,7 @@ from jaxirt.fitting.precision import compiled, float64
 LIMITS = {"map": 12.0, "ml": 200.0, "wle": 200.0}
 
 _surprisals = compiled(core.surprisals)
-_eap = compiled(core.eap)
+_joint_modal_scores = compiled(core.joint_modal_scores)
 _modal_scores = compiled(core.modal_scores)
 _index_scores = compiled(core.index_scores)
 
@@ -43,23 +43,24 @@ class People(NamedTuple):
 
 
 @float64
-def people(coding: Coding, data: Responses) -> People:
+def people(coding: Coding, data: Responses, *, narrow: bool = False, merge: bool = True) -> People:
     options = coding.options(data)
-    return People(
-        data.ids, *pack(options, coding.n_options, data.row_weights()), options.max(0) < 0
+    packed = pack(
+        options,
+        coding.n_options,
+        data.row_weights(),
+        membership=coding.membership(data),
+        n_groups=len(coding.groups),
+        merge=merge,
+        narrow=narrow,
     )
+    return People(data.ids, *packed, options.max(0) < 0)
 
 
-def trait_scores(model: core.Model, axis: Axis, persons: People, method: str) -> pd.DataFrame:
-    if method == "eap":
-        scores = _eap(model, persons.patterns, axis.grid(model))
-    elif method in LIMITS:
-        mesh = grids.search_mesh(model, LIMITS[method])
-        scores = _modal_scores(model, persons.patterns, mesh, method)
-    else:
-        raise ValueError(f'method must be "eap", "map", "ml", "wle" or "index", not {method!r}.')
-    theta, se = persons.by_row(scores)
-    return persons.table({"theta": theta[:, 0], "se": se[:, 0]})
+def modal_scores(model: core.Model, persons: People, method: str) -> core.Scores:
+    if model.mean.shape[-1] > 1:
+        return _joint_modal_scores(model, persons.patterns, method)
+    return _modal_scores(model, persons.patterns, grids.search_mesh(model, LIMITS[method]), method)
 
 
 def index_mesh(items: core.Items, axis: Axis) -> np.ndarray:

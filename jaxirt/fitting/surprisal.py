@@ -15,9 +15,10 @@ from jaxirt.data.codes import listing
 from jaxirt.data.coding import calibration_coding
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import as_responses
-from jaxirt.fitting import problems
+from jaxirt.fitting import tables
 from jaxirt.fitting.axes import IndexAxis, NormalAxis
 from jaxirt.fitting.cycles import Cycles, bin_table, run_cycles
+from jaxirt.fitting.factors import parse_factors
 from jaxirt.fitting.penalised import fit_penalised
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.results import Fit
@@ -64,8 +65,7 @@ class SurprisalFit(Fit):
                 + (f", NOT CONVERGED: {self.trouble}" * bool(self.trouble)),
                 f"Mean F {self.trace['mean_surprisal'].iloc[-1]:.3f} nats",
             ]
-        table = pd.DataFrame({"scope": self.item_scopes(), "edf": self.edf}).rename_axis(index=None)
-        text = table.to_string(float_format="{:.2f}".format, max_rows=60)
+        text = tables.as_text(pd.DataFrame({"scope": self.item_scopes(), "edf": self.edf}))
         return "\n".join([*lines, self._scope_line(), "", text])
 
 
@@ -120,11 +120,14 @@ def fit_surprisal(
     data = as_responses(data, key=key)
     coding = calibration_coding(data, missing_option=missing == "option")
     coding = coding.with_scores(option_weights or {})
-    problems.require_identified(coding)
+    if len(coding.items) < 3:
+        raise ValueError(
+            f"Curves need at least three items, but there are {listing(coding.names)}."
+        )
 
     if marginal:
         estimate, penalty, edf, trace = fit_penalised(data, coding, basis, penalty)
-        model = jax.tree.map(lambda x: x[0], estimate.step.model)
+        model = estimate.step.model
         axis, trouble, rounds = NormalAxis(0.0, 1.0), estimate.trouble, None
         n_persons = packing.n_persons(estimate.problem.data)
     else:
@@ -140,7 +143,7 @@ def fit_surprisal(
             start=start,
         )
         last, n_persons, trace = rounds
-        model = core.Model(last.items, np.zeros(1), np.eye(1))  # pyright: ignore[reportArgumentType]
+        model = jax.tree.map(lambda x: x[None], core.Model(last.items, np.zeros(1), np.eye(1)))  # pyright: ignore
         axis, estimate = IndexAxis(basis, np.asarray(last.shares)), None
         edf = pd.Series((coding.n_options - 1.0) * n_basis, coding.index(), name="edf")
         rough = [name for name, done in zip(coding.names, last.smoothed, strict=True) if not done]
@@ -148,13 +151,15 @@ def fit_surprisal(
     if trouble:
         notify(f"The fit has not converged: {trouble}.")
     return SurprisalFit(
-        model=model,
+        grouped=model,
+        factors=parse_factors(1, coding.names),
+        plan=None,
         coding=coding,
         data=data,
         axis=axis,
         n_persons=n_persons,
         n_parameters=float(edf.sum()),
-        trouble=trouble,
+        stopped=trouble,
         estimate=estimate,
         penalty=penalty,
         edf=edf,

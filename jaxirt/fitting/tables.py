@@ -7,39 +7,94 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Array
+from scipy.special import expit, logit, ndtr, ndtri
 
 from jaxirt import core
-from jaxirt.core.items import Quantity
 from jaxirt.core.linear import contract
 from jaxirt.data.coding import Coding, Item
+from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.precision import compiled
+
+COLUMNS = ["group", "item", "parameter", "level", "estimate", "se"]
 
 
 def parameter_table(
-    coding: Coding, report: list[Quantity], errors: list[np.ndarray] | None = None
+    coding: Coding, factors: Factors, report: list[core.Quantity], errors: list[np.ndarray] | None
 ) -> pd.DataFrame:
     """A row for each reported value that exists. The report has a group axis."""
     rows = []
-    for j, item in enumerate(coding.items):
-        for number, quantity in enumerate(report):
-            levels = _levels(quantity, item, coding.mask.shape[1])
-            for column in np.flatnonzero(quantity.exists[0, j]):
-                se = np.nan if errors is None else errors[number][0, j, column]
-                value = quantity.value[0, j, column]
-                rows.append(("all", item.name, quantity.name, levels[column], value, se))
-    return pd.DataFrame(rows, columns=["group", "item", "parameter", "level", "estimate", "se"])
+    for g, group in enumerate(coding.groups):
+        for j, item in enumerate(coding.items):
+            for number, quantity in enumerate(report):
+                shown, exists = levels(quantity, item, coding, factors), quantity.exists[g, j]
+                if quantity.name == "slope":
+                    exists = exists & np.resize(factors.pattern[j], len(exists))
+                for column in np.flatnonzero(exists):
+                    se = np.nan if errors is None else errors[number][g, j, column]
+                    value = quantity.value[g, j, column]
+                    rows.append((group, item.name, quantity.name, shown[column], value, se))
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def wide_table(tidy: pd.DataFrame, values: str = "estimate") -> pd.DataFrame:
-    """A row per item. A parameter that an item has several of is numbered."""
-    by_item = tidy.groupby(["item", "parameter"], sort=False)
-    number = by_item.cumcount() + 1
-    several = number.groupby(tidy["parameter"]).transform("max") > 1
-    column = tidy["parameter"].where(~several, tidy["parameter"] + "_" + number.astype(str))
-    order = np.lexsort((number, pd.factorize(tidy["parameter"])[0]))
-    table = tidy.assign(column=column).pivot(index="item", columns="column", values=values)
-    table = table.reindex(index=tidy["item"].unique(), columns=column.iloc[order].unique())
-    return table.rename_axis(columns=None)
+def latent_table(
+    coding: Coding, factors: Factors, model: core.Model, errors: np.ndarray | None
+) -> pd.DataFrame:
+    """`errors` are in the order of `ParameterMap.latent`."""
+    names, rows = factors.names, []
+    for g, group in enumerate(coding.groups):
+        rows += [(group, name, "mean", "", model.mean[g, d]) for d, name in enumerate(names)]
+        for e, d in zip(*np.tril_indices(len(names)), strict=True):
+            label = ("variance", "") if d == e else ("covariance", names[e])
+            rows.append((group, names[d], *label, model.covariance[g, d, e]))
+    table = pd.DataFrame(rows, columns=["group", "factor", *COLUMNS[2:5]])
+    return table.assign(se=np.nan if errors is None else errors.ravel())
+
+
+def with_tests(tidy: pd.DataFrame, confidence: float | None) -> pd.DataFrame:
+    """Add Wald tests against zero, and intervals, which are kept in range by a change of scale."""
+    if confidence is None:
+        return tidy
+    x, se, kind = (tidy[column].to_numpy() for column in ("estimate", "se", "parameter"))
+    reach = normal_quantile(confidence) * se * np.array([[-1], [1]])
+    ends = x + reach
+    share, spread = np.isin(kind, ["guessing", "ceiling"]) & (se > 0), kind == "variance"
+    ends[:, share] = expit(logit(x[share]) + reach[:, share] / (x * (1 - x))[share])
+    ends[:, spread] = x[spread] * np.exp(reach[:, spread] / x[spread])
+    return tidy.assign(z=x / se, p=2 * ndtr(-np.abs(x / se)), lower=ends[0], upper=ends[1])
+
+
+def normal_quantile(confidence: float) -> float:
+    if not 0 < confidence < 1:
+        raise ValueError(f"A confidence level must lie between 0 and 1, not {confidence}.")
+    return float(ndtri((1 + confidence) / 2))
+
+
+def wide_table(tidy: pd.DataFrame, factors: Factors, values: str = "estimate") -> pd.DataFrame:
+    """A row per item, and per group if there are several.
+
+    Where a parameter has several columns, a factor's is named after it, and the rest are numbered.
+    """
+    keys = ["group", "item"] if tidy["group"].nunique() > 1 else ["item"]
+    parameter = tidy["parameter"]
+    number = tidy.groupby([*keys, "parameter"], sort=False).cumcount() + 1
+    by_factor = tidy["level"].isin(factors.names) & (len(factors) > 1)
+    suffix = tidy["level"].where(by_factor, number.astype(str))
+    several = (number.groupby(parameter).transform("max") > 1) | by_factor
+    column = parameter.where(~several, parameter + "_" + suffix)
+    order = np.lexsort((number.where(~by_factor, 0), pd.factorize(parameter)[0]))
+    table = tidy.assign(column=column).pivot(index=keys, columns="column", values=values)
+    rows = tidy[keys].drop_duplicates().set_index(keys).index
+    return table.reindex(index=rows, columns=column.iloc[order].unique()).rename_axis(columns=None)
+
+
+def as_text(table: pd.DataFrame) -> str:
+    table = table.rename_axis(index=[None] * table.index.nlevels)
+    return table.to_string(float_format="{:.2f}".format, na_rep="", max_rows=60)
+
+
+@compiled
+def report_of(model: core.Model) -> list[core.Quantity]:
+    return jax.vmap(lambda group: group.items.report())(model)
 
 
 @compiled
@@ -55,15 +110,19 @@ def standard_errors(parameters: core.ParameterMap, u: Array, covariance: Array) 
     ]
 
 
-def _levels(quantity: Quantity, item: Item, n_options: int) -> list[str]:
-    width = quantity.value.shape[2]
+def levels(quantity: core.Quantity, item: Item, coding: Coding, factors: Factors) -> list[str]:
+    """The label of each of the quantity's columns that the item has."""
+    width = quantity.value.shape[-1]
     match quantity.axis:
         case "dims":
-            return [f"F{number + 1}" for number in range(width)]
+            return list(factors.names)
         case "steps":
             return [f"{low}|{high}" for low, high in pairwise(item.labels)]
+        case "options" if quantity.name == "slope" and len(factors) > 1:
+            return [f"{label}:{name}" for label in item.labels[1:] for name in factors.names]
         case "options":
             return [str(label) for label in item.labels[1:]]
         case "basis":
-            return [f"{label}:{b + 1}" for label in item.labels for b in range(width // n_options)]
+            size = width // coding.mask.shape[1]
+            return [f"{label}:{b + 1}" for label in item.labels for b in range(size)]
     return [""] if width == 1 else [str(column + 1) for column in range(width)]

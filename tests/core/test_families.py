@@ -44,7 +44,7 @@ def make(family, seed=0, width=4):
     intercept = 1.5 - random.uniform(0.3, 1.5, (3, 3)).cumsum(1)
     intercept = np.pad(intercept, ((0, 0), (0, width - 4)), constant_values=7.0)
     ranks = np.tile(np.arange(width), (3, 1))
-    fields = slope, intercept, mask / mask.sum(1, keepdims=True), ranks, mask
+    fields = slope, intercept, mask / mask.sum(1, keepdims=True), ranks, mask, np.eye(1)
     return FAMILIES[family](core.Start(*map(jnp.asarray, fields)))
 
 

@@ -64,7 +64,7 @@ def test_observed_information_is_the_hessian_with_ties_fixed_values_and_a_free_v
     task, _ = jax.jit(lambda: problem(table, index, latent=(-1, 10)))()
     u = np.array([1, -1, 1.5, 1.2, -0.8, 0.5, -0.5, 2.0, 2, -1, 1.3])
     expected = oracles.jacobian(jax.jit(jax.grad(task.objective)), u)
-    assert_allclose(jax.jit(core.observed_information)(task, u), expected, atol=0.01)
+    assert_allclose(jax.jit(core.observed_information)(task, u).hessian, expected, atol=0.01)
 
 
 def test_fits_reach_scipys_optimum_under_vmap_and_a_bad_replication_spoils_no_other():
@@ -77,7 +77,8 @@ def test_fits_reach_scipys_optimum_under_vmap_and_a_bad_replication_spoils_no_ot
 
         def objective(x, patterns=patterns, counts=counts, theta=theta, weights=weights):
             p = np.array([oracles.graded(a, d, theta) for a, *d in x.reshape(4, 3)])
-            return -counts @ np.log(p[np.arange(4), patterns].prod(1) @ weights / weights.sum())
+            p = p.clip(min=1e-300)[np.arange(4), patterns]
+            return -counts @ np.log(p.prod(1) @ weights / weights.sum() + 1e-300)
 
         best = minimize(objective, np.tile([1.5, 1.5, -1.5], 4), method="SLSQP", tol=1e-10)
         assert_allclose(value, best.fun, atol=1e-5)

@@ -2,17 +2,20 @@
 
 from typing import Self
 
-import jax
+import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
-from jaxirt.core.items import ABSENT, Items, Quantity
+from jaxirt.core.families import links
+from jaxirt.core.items import ABSENT, Items, Quantity, linear_report
 from jaxirt.core.linear import contract
 from jaxirt.core.start import Start
 
 
 class Graded(Items):
-    """`P(X >= k) = sigmoid(slope . theta + intercept[k - 1])`, with falling intercepts.
+    """`P(X >= k) = F(slope . theta + intercept[k - 1])`, with falling intercepts.
+
+    F is the logistic function, with no factor of 1.7, or the normal distribution function.
 
     >>> item = Graded(jnp.ones((1, 1)), jnp.array([[1.0, -1.0]]), jnp.ones((1, 3), bool))
     >>> [round(float(p), 3) for p in item.probabilities(jnp.zeros((1, 1))).ravel()]
@@ -22,36 +25,36 @@ class Graded(Items):
     slope: Float[Array, "items dims"]
     intercept: Float[Array, "items steps"]
     mask: Bool[Array, "items options"]
+    link: links.Link = eqx.field(static=True, default="logit")
 
     @classmethod
-    def initial(cls, start: Start) -> Self:
-        return cls(start.slope, start.intercept, start.mask)
+    def initial(cls, start: Start, link: links.Link = "logit") -> Self:
+        scale = links.scale(link)
+        return cls(scale * start.slope, scale * start.intercept, start.mask, link)
 
     def log_probabilities(
         self, theta: Float[Array, "nodes dims"]
     ) -> Float[Array, "items options nodes"]:
-        steps = self.mask[:, 1:]
-        z = contract("jd,qd->jq", self.slope, theta)[:, None] + self.intercept[..., None]
-        # sigmoid(a) - sigmoid(b) = sigmoid(a) sigmoid(-b) (1 - exp(b - a)). The difference itself
-        # rounds to zero in the tails, and the product does not.
-        above = jnp.where(steps[..., None], jax.nn.log_sigmoid(z), ABSENT)
-        below = jnp.where(steps[..., None], jax.nn.log_sigmoid(-z), 0)
-        gap = jnp.where(steps[:, 1:], jnp.diff(self.intercept), ABSENT)
-        return (
-            jnp.pad(above, ((0, 0), (1, 0), (0, 0)))
-            + jnp.pad(below, ((0, 0), (0, 1), (0, 0)))
-            + jnp.pad(jnp.log(-jnp.expm1(gap)), ((0, 0), (1, 1)))[..., None]
-        )
+        eta = contract("jd,qd->jq", self.slope, theta)[:, None]
+        return links.log_between(self.link, eta, *(x[..., None] for x in self._bounds()))
+
+    def log_chosen(
+        self, theta: Float[Array, "persons nodes dims"], answers: Int[Array, "items persons"]
+    ) -> Float[Array, "items persons nodes"]:
+        eta = contract("jd,nqd->jnq", self.slope, theta)
+        chosen = jnp.maximum(answers, 0)
+        bounds = (jnp.take_along_axis(x, chosen, axis=1)[..., None] for x in self._bounds())
+        return (answers >= 0)[..., None] * links.log_between(self.link, eta, *bounds)
 
     def used(self) -> Bool[Array, "items width"]:
         return jnp.concatenate([jnp.ones(self.slope.shape, bool), self.mask[:, 1:]], axis=1)
 
     def report(self) -> list[Quantity]:
-        steps = self.mask[:, 1:]
-        table = [
-            Quantity("slope", "dims", self.slope, jnp.ones(self.slope.shape, bool)),
-            Quantity("intercept", "steps", self.intercept, steps),
-        ]
-        if self.slope.shape[1] == 1:
-            table.append(Quantity("difficulty", "steps", -self.intercept / self.slope, steps))
-        return table
+        return linear_report(self.slope, self.intercept, self.intercept, self.mask[:, 1:])
+
+    def _bounds(self) -> tuple[Array, Array]:
+        """The intercepts above and below each option; one that does not exist spans everything."""
+        edge, steps = jnp.full_like(self.intercept[:, :1], -ABSENT), self.mask[:, 1:]
+        upper = jnp.concatenate([edge, jnp.where(steps, self.intercept, -ABSENT)], axis=1)
+        lower = jnp.concatenate([jnp.where(steps, self.intercept, ABSENT), -edge], axis=1)
+        return upper, lower

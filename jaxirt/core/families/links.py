@@ -1,0 +1,35 @@
+"""Link functions."""
+
+from typing import Literal
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import log_ndtr
+from jaxtyping import Array
+
+Link = Literal["logit", "probit"]
+
+# The logistic curve is within 0.01 of the normal ogive when its argument is scaled by this.
+LOGIT_SCALE = 1.702
+
+
+def scale(link: Link) -> float:
+    """What turns a logit coefficient into one of this link, nearly."""
+    return 1.0 if link == "logit" else 1 / LOGIT_SCALE
+
+
+def log_cdf(link: Link, z: Array) -> Array:
+    return jax.nn.log_sigmoid(z) if link == "logit" else log_ndtr(z, series_order=8)
+
+
+def log_between(link: Link, eta: Array, upper: Array, lower: Array) -> Array:
+    """`ln(F(eta + upper) - F(eta + lower))`. The difference itself rounds to zero in the tails."""
+    high, low = eta + upper, eta + lower
+    if link == "logit":
+        # sigmoid(a) - sigmoid(b) = sigmoid(a) sigmoid(-b) (1 - exp(b - a))
+        return log_cdf(link, high) + log_cdf(link, -low) + jnp.log(-jnp.expm1(lower - upper))
+    # By symmetry, work in the left tail, where the logarithms keep their digits.
+    right = high + low > 0
+    large = log_cdf(link, jnp.where(right, -low, high))
+    small = log_cdf(link, jnp.where(right, -high, low))
+    return large + jnp.log(-jnp.expm1(small - large))

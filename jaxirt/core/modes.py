@@ -1,0 +1,51 @@
+"""Each person's mode over several factors."""
+
+from typing import Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from jaxirt.core.information import information
+from jaxirt.core.model import Model
+from jaxirt.core.optimize import minimize
+from jaxirt.core.patterns import MISSING, Chunk, Patterns
+
+
+class Modes(NamedTuple):
+    theta: Float[Array, "persons dims"]
+    precision: Float[Array, "persons dims dims"]
+    converged: Bool[Array, " persons"]
+
+
+def joint_modes(model: Model, data: Patterns, method: Literal["map", "ml", "wle"]) -> Modes:
+    """Climb from the population's mean to the nearest mode, and give the curvature there.
+
+    `"map"` weights the likelihood by the population's density, and `"wle"` by Jeffreys's prior;
+    for that the precision is the Fisher information.
+    """
+    model = model.grouped()
+
+    def person(group: Model, answers: Array) -> tuple[Array, Array, Array]:
+        def fisher(theta: Array) -> Array:
+            by_item = information(group.items, theta[None])[:, 0]
+            return ((answers != MISSING)[:, None, None] * by_item).sum(0)
+
+        def objective(theta: Array) -> Array:
+            value = -group.items.log_chosen(theta[None, None], answers[:, None]).sum()
+            if method == "wle":
+                value -= jnp.linalg.slogdet(fisher(theta) + 1e-12 * jnp.eye(len(theta)))[1] / 2
+            return value - group.log_density(theta) if method == "map" else value
+
+        def metric(theta: Array) -> Array:
+            return fisher(theta) + (method == "map") * jnp.linalg.inv(group.covariance)
+
+        tolerance = jnp.maximum(1e-11, jnp.finfo(group.mean.dtype).eps)
+        best = minimize(objective, metric, group.mean, tolerance=tolerance, max_evaluations=150)
+        precision = fisher(best.x) if method == "wle" else jax.hessian(objective)(best.x)
+        return best.x, precision, best.converged
+
+    def score(chunk: Chunk) -> Modes:
+        return Modes(*jax.vmap(person, (None, 1))(chunk.own(model), chunk.answers))
+
+    return data.map(score)

@@ -1,0 +1,44 @@
+"""Likelihood-ratio tests."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from jaxirt.fitting.parametric import ParametricFit
+
+
+def likelihood_ratio_test(first: ParametricFit, second: ParametricFit) -> pd.Series:
+    """Test the fit with fewer parameters against the other, in which it must be nested.
+
+    Returns `statistic`, `df` and `p`. The chi-squared reference does not hold for a parameter on a
+    bound, such as zero guessing or one factor fewer.
+    """
+    for fit in (first, second):
+        if not isinstance(fit, ParametricFit) or fit.estimate is None or fit.data is None:
+            raise ValueError("The test needs two results of jaxirt.fit.")
+        if not fit.converged:
+            raise ValueError(f"One of the fits has not converged: {fit.trouble}.")
+        if fit.data.weights is not None or fit.log_prior:
+            raise ValueError(
+                "With sampling weights or priors, the statistic is not chi-squared. Use "
+                "fit.wald_test, or refit with priors=None."
+            )
+    if _fingerprint(first) != _fingerprint(second):
+        raise ValueError(
+            "The fits are not of the same answers, so their likelihoods do not compare."
+        )
+    small, large = sorted((first, second), key=lambda fit: fit.n_parameters)
+    statistic, df = 2 * (large.loglik - small.loglik), large.n_parameters - small.n_parameters
+    if df == 0 or statistic < -0.02 - 4 * (first.integration_error + second.integration_error):
+        raise ValueError("Neither fit is nested in the other. Compare their AIC or BIC instead.")
+    statistic = max(statistic, 0.0)
+    return pd.Series({"statistic": statistic, "df": df, "p": chdtrc(df, statistic)})
+
+
+def _fingerprint(fit: ParametricFit) -> dict:
+    """Each item's option counts, which no order of rows, columns or codes changes."""
+    data = fit.responses()
+    return {
+        name: sorted(np.bincount(row + 1, data.counts())[1:])
+        for name, row in zip(fit.coding.names, fit.coding.options(data), strict=True)
+    }

@@ -1,0 +1,185 @@
+"""`fit`: parametric item response models by marginal likelihood."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from jaxirt import core
+from jaxirt.core.families.links import Link
+from jaxirt.data import packing
+from jaxirt.data.codes import listing
+from jaxirt.data.coding import calibration_coding
+from jaxirt.data.notices import notify
+from jaxirt.data.responses import Responses, as_responses
+from jaxirt.fitting import constraints, engine, identification
+from jaxirt.fitting import families as named
+from jaxirt.fitting.axes import NormalAxis
+from jaxirt.fitting.factors import parse_factors
+from jaxirt.fitting.parametric import ParametricFit
+from jaxirt.fitting.plans import first_plan
+from jaxirt.fitting.precision import float64
+from jaxirt.fitting.priors import parse_priors
+from jaxirt.fitting.problems import set_up
+from jaxirt.fitting.progress import advance, progress
+from jaxirt.fitting.slots import Selector, Slots
+
+
+@float64
+def fit(
+    data: Any,
+    model: named.Family | Mapping = "graded",
+    *,
+    link: Link = "logit",
+    factors: int | Mapping = 1,
+    invariant: Literal["all"] | Sequence = "all",
+    fixed: Mapping[Selector, float] | None = None,
+    equal: Sequence[Sequence[Selector]] = (),
+    free: Sequence[Selector] = (),
+    anchors: ParametricFit | None = None,
+    priors: Literal["default"] | Mapping | None = "default",
+    algorithm: Literal["quasi-newton", "em"] = "quasi-newton",
+) -> ParametricFit:
+    """Calibrate items by marginal maximum likelihood.
+
+    Parameters are named `(item or factor, parameter, level, group)`, as in the fit's tables. The
+    last two may be left out, and None stands for every one.
+
+    Args:
+        data: `Responses`, a DataFrame or an array.
+        model: "rasch", "1pl", "2pl", "3pl", "4pl", "graded", "pcm", "gpcm", "nominal", a family of
+            your own, or `{item: model}`. On binary items, "graded" is the 2PL.
+        link: "logit" or "probit", for binary and graded items.
+        factors: A number of exploratory factors, or `{factor: [items]}` for correlated ones.
+        invariant: The items whose parameters all groups share.
+        fixed: `{parameter: value}`.
+        equal: Lists of parameters that are equal, level by level.
+        free: Means, variances or covariances to estimate, besides those that are by default.
+        anchors: A fit whose items keep their values here, and put the rest on their scale.
+        priors: `{parameter or its name: prior}`, on top of Beta(5, 17) for guessing and Beta(18, 2)
+            for ceilings. None turns all priors off.
+        algorithm: "quasi-newton" or "em".
+
+    >>> import jaxirt
+    >>> result = jaxirt.fit(jaxirt.simulated_depression_scale())
+    >>> result.converged, result.n_parameters
+    (True, 36)
+    """
+    if algorithm not in engine.ALGORITHMS:
+        raise ValueError(
+            f"algorithm must be one of {listing(engine.ALGORITHMS)}, not {algorithm!r}."
+        )
+    data = as_responses(data)
+    items = list(data.items)
+    structure = parse_factors(factors, items)
+    known = {} if anchors is None else anchors.as_anchors(items, link, len(structure))
+    families = named.parse_families(model, items)
+    families = [
+        known[name].family if name in known else f for name, f in zip(items, families, strict=True)
+    ]
+    coding = calibration_coding(
+        data,
+        right_wrong=[name for name, f in zip(items, families, strict=True) if f != "nominal"],
+        known=[anchor.item for anchor in known.values()],
+    )
+    if data.groups:
+        coding = dataclasses.replace(coding, group=data.group, groups=data.groups)
+    named.require_binary(families, coding)
+    shared = constraints.invariant_items(invariant, items)
+
+    with progress("Fitting", 3) as bar:
+        setup = set_up(data, coding, structure, named.Builder.of(families, link), shared=shared)
+        slots, patterns = setup.slots, setup.patterns
+        constraints.constrain(
+            slots,
+            families=families,
+            invariant=shared,
+            anchors={k: v for anchor in known.values() for k, v in anchor.values.items()},
+            fixed=fixed or {},
+            equal=equal,
+            free=free,
+        )
+        parameters, u = slots.parameters()
+        penalty, u = parse_priors(priors, slots, u)
+        identification.require_identified(slots, has_priors=penalty is not None)
+        _require_every_option(slots, data, ~shared & [name not in known for name in items])
+        plan = first_plan(coding, structure, patterns)
+        rule = plan.rule(parameters.template, patterns)
+        problem = core.Problem(parameters, patterns, rule, penalty, plan.probe())
+        advance(bar)
+        estimate = engine.estimate(setup, problem, plan, u, bar, algorithm)
+        if (mirrored := _mirrored(slots, estimate.u)) is not None and not _signed(
+            penalty, mirrored != estimate.u
+        ):
+            rule = estimate.plan.rule(slots.model(slots.values_at(mirrored)), patterns)
+            problem = dataclasses.replace(problem, rule=rule)
+            estimate = engine.estimate(setup, problem, estimate.plan, mirrored, bar, algorithm)
+        if not estimate.stopped and estimate.looks_flat():
+            _ = estimate.uncertainty
+
+    if estimate.trouble:
+        notify(f"The fit has not converged: {estimate.trouble}.")
+    _notice_reversed(slots, estimate.u, setup.trend, families)
+    return ParametricFit(
+        grouped=estimate.step.model,
+        coding=coding,
+        factors=structure,
+        data=data,
+        axis=NormalAxis.of(estimate.step.model),
+        n_persons=packing.n_persons(patterns),
+        n_parameters=estimate.n_free,
+        estimate=estimate,
+        stopped="",
+        plan=estimate.plan,
+        families=families,
+        link=link,
+    )
+
+
+def _require_every_option(slots: Slots, data: Responses, own: np.ndarray) -> None:
+    membership = slots.coding.membership(data)
+    if membership is not None and own.any():
+        counted = np.where(data.row_weights() > 0, membership, -1)
+        identification.require_every_option(slots, slots.coding.options(data), counted, own)
+
+
+def _ordinary_slopes(slots: Slots) -> np.ndarray:
+    """A nominal item's slopes are relative to its first option, so their signs say nothing."""
+    slope = (slots.name == "slope") & slots.exists
+    return slope & ~np.isin(
+        slots.field, slots.field[slope & (slots.position >= len(slots.factors))]
+    )
+
+
+def _mirrored(slots: Slots, u: np.ndarray) -> np.ndarray | None:
+    """The same fit with each factor's slopes summing to a positive number, if that is a change."""
+    values, slope = slots.values_at(u), _ordinary_slopes(slots)
+    sums = np.bincount(slots.factor[slope], values[0, slope], len(slots.factors))
+    if (sums >= 0).all():
+        return None
+    sign = np.append(np.where(sums < 0, -1, 1), 1)
+    values = values * np.where(slots.exists, sign[slots.factor] * sign[slots.other], 1)
+    mirrored = u.copy()
+    mirrored[slots.index()[~slots.pinned]] = values[~slots.pinned]
+    # Fixed values and ties can set the direction themselves.
+    return mirrored if np.array_equal(slots.values_at(mirrored), values) else None
+
+
+def _signed(penalty: core.Priors | None, changed: np.ndarray) -> bool:
+    """Whether a prior cares about the sign of a changed parameter."""
+    return penalty is not None and bool(np.asarray(penalty.kind)[changed].any())
+
+
+def _notice_reversed(slots: Slots, u: np.ndarray, trend: np.ndarray, families: list) -> None:
+    """Name the items of a single factor that run against it, also where slopes cannot show it."""
+    if slots.factors.exploratory:
+        return
+    slope = _ordinary_slopes(slots) & (slots.factors.pattern.sum(1) == 1)[slots.item]
+    constrained = np.array([named.slopes(family) != "free" for family in families])[slots.item]
+    against = np.where(constrained, trend[slots.item, slots.factor] < -0.2, slots.values_at(u) < 0)
+    if (against & slope).any():
+        notify(
+            f"Negative slope for {listing(slots.owners(against & slope))}. List reverse-keyed items "
+            "in reverse=."
+        )

@@ -1,0 +1,136 @@
+"""From the options of `fit` to constraints on slots."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxirt.data.codes import listing
+from jaxirt.fitting import families as named
+from jaxirt.fitting.slots import LATENT, Selector, Slots
+
+
+def invariant_items(invariant: Any, items: list) -> np.ndarray:
+    if isinstance(invariant, str):
+        if invariant != "all":
+            raise ValueError(f'invariant must be "all" or a list of items, not {invariant!r}.')
+        return np.ones(len(items), bool)
+    if unknown := [name for name in invariant if name not in items]:
+        raise ValueError(f"invariant lists {listing(unknown)}, which is no item.")
+    return np.array([name in list(invariant) for name in items])
+
+
+def constrain(
+    slots: Slots,
+    *,
+    families: list,
+    invariant: np.ndarray,
+    anchors: Mapping[Selector, float],
+    fixed: Mapping[Selector, float],
+    equal: Sequence[Sequence[Selector]],
+    free: Sequence[Selector],
+) -> None:
+    """Apply the models' own constraints and the user's, and free the trait as far as they allow."""
+    slots.tie[:, (slots.item >= 0) & invariant[slots.item]] = slots.tie[
+        0, (slots.item >= 0) & invariant[slots.item]
+    ]
+    unit = _constrain_slopes(slots, families)
+    if slots.factors.exploratory:
+        # The start is in echelon form, and its zeros hold the rotation still.
+        slots.pin(
+            np.s_[
+                :,
+                (slots.name == "slope")
+                & (slots.position < len(slots.factors))
+                & (slots.start[0] == 0),
+            ],
+            0.0,
+        )
+    _fix(slots, anchors)
+    given = unit | (slots.pinned[0] & slots.exists & (slots.value[0] != 0))
+    _fix(slots, fixed)
+    for selectors in equal:
+        for where in slots.sets(selectors):
+            slots.join(where)
+    _constrain_trait(slots, given, free)
+    slots.settle()
+    _keep_start_valid(slots, families)
+
+
+def _fix(slots: Slots, values: Mapping[Selector, float]) -> None:
+    for selector, value in values.items():
+        group, slot, _ = slots.select(selector)
+        slots.pin((group, slot), slots.on_own_scale(selector, slot, value))
+
+
+def _constrain_slopes(slots: Slots, families: list) -> np.ndarray:
+    """Equal and unit slopes. Returns the slots of the latter."""
+    kinds = np.array([named.slopes(family) for family in families])[slots.item]
+    slope = (slots.name == "slope") & slots.exists
+    unit, shared = slope & (kinds == "unit"), slope & (kinds == "equal")
+    if not (unit | shared).any():
+        return unit
+    if slots.factors.exploratory:
+        raise ValueError("Exploratory factors need free slopes: use 2pl, graded or gpcm items.")
+    for factor in range(len(slots.factors)):
+        own = slots.factor == factor
+        for group in range(len(slots.tie)):
+            slots.join((group, shared & own))
+        if (unit & own).any():
+            # The variance takes over the size of the slopes.
+            sd = max(np.abs(slots.value[0, unit & own]).mean(), 0.3)
+            slots.value[:, slope & own] /= sd
+            moment = (slots.item < 0) & (slots.name != "mean")
+            slots.value[:, moment] *= sd ** (1 * own + (slots.other == factor))[moment]
+    slots.pin(np.s_[:, unit], 1.0)
+    return unit
+
+
+def _constrain_trait(slots: Slots, given: np.ndarray, free: Sequence[Selector]) -> None:
+    """A factor is standard unless `given` values, or ties to an earlier group, set its scale."""
+    n_groups = len(slots.tie)
+    moment = slots.item < 0
+    wanted = np.zeros(slots.tie.shape, bool)
+    if n_groups > 1 or given.any():
+        for group in range(n_groups):
+            linked = slots.exists & (given | np.isin(slots.tie[group], slots.tie[:group]))
+            scaled = slots.factor[linked & (slots.name == "slope")]
+            placed = slots.factors.pattern[slots.item[linked & (slots.name == "intercept")]].any(0)
+            wanted[group] = (slots.name == "mean") & placed[slots.factor]
+            wanted[group] |= moment & (slots.name != "mean") & np.isin(slots.factor, scaled)
+    if not slots.factors.exploratory:
+        wanted |= slots.name == "covariance"
+    for selector in free:
+        group, slot, _ = slots.select(selector)
+        if selector[1] not in LATENT:
+            raise ValueError(f"free is for a factor's {listing(LATENT)}, not {selector!r}.")
+        wanted[group, slot] = True
+    standard = moment & ~wanted & ~np.isin(slots.tie, slots.tie[slots.pinned])
+    slots.pin(standard, np.broadcast_to(slots.name == "variance", standard.shape)[standard])
+
+
+def _keep_start_valid(slots: Slots, families: list) -> None:
+    """Move free values so that graded intercepts stay in order and covariances stay possible."""
+    intercept = (slots.name == "intercept") & slots.exists
+    moved = intercept & (slots.value != slots.start)
+    for group, j in {(g, slots.item[slot]) for g, slot in zip(*np.nonzero(moved), strict=True)}:
+        own = intercept & (slots.item == j)
+        old, new = slots.start[group, own], slots.value[group, own]
+        if named.base(families[j]) != "graded" or (np.diff(new) < 0).all():
+            continue
+        held = slots.pinned[group, own] | moved[group, own]
+        new = old + np.interp(-old, -old[held], (new - old)[held])
+        if (np.diff(new) >= 0).any():
+            raise ValueError(
+                f"The intercepts of {slots.coding.names[j]!r} must fall from one level to the next, "
+                "which its constraints do not allow. Fix each level at its own value."
+            )
+        slots.value[group, np.flatnonzero(own)[~held]] = new[~held]
+
+    if (slots.value != slots.start)[:, slots.item < 0].any():
+        for attempt in ("as it is", "uncorrelated"):
+            if np.linalg.eigvalsh(slots.model(slots.value).covariance).min() > 1e-6:
+                return
+            if attempt == "as it is":
+                slots.value[(slots.name == "covariance") & ~slots.pinned] = 0
+        raise ValueError("The fixed variances and covariances are not those of any distribution.")

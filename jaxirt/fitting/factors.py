@@ -1,0 +1,46 @@
+"""Which items measure which factors."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxirt.data.codes import listing
+
+MAX_FACTORS = 15
+
+
+@dataclasses.dataclass(frozen=True)
+class Factors:
+    """`pattern` is items by factors, true where an item has a slope."""
+
+    names: tuple[str, ...]
+    pattern: np.ndarray
+    exploratory: bool = False
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def parse_factors(factors: Any, items: list) -> Factors:
+    """A number of exploratory factors, or `{factor: [items]}`."""
+    count = len(factors) if isinstance(factors, Mapping) else factors
+    if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_FACTORS:
+        raise ValueError(
+            f"factors must be a number, or {{factor: [items]}}, with 1 to {MAX_FACTORS} factors."
+        )
+    if not isinstance(factors, Mapping):
+        names = tuple(f"F{number + 1}" for number in range(count))
+        return Factors(names, np.ones((len(items), count), bool), exploratory=bool(count > 1))
+    for name, members in factors.items():
+        if isinstance(members, str) or not len(members):
+            raise ValueError(f"Factor {name!r} needs a list of items.")
+        if unknown := [item for item in members if item not in items]:
+            raise ValueError(f"Factor {name!r} lists {listing(unknown)}, which is no item.")
+    pattern = np.array([[item in list(members) for members in factors.values()] for item in items])
+    if idle := [item for item, row in zip(items, pattern, strict=True) if not row.any()]:
+        raise ValueError(
+            f"No factor lists {listing(idle)}. Add it to one, or leave it out of items=."
+        )
+    return Factors(tuple(map(str, factors)), pattern)

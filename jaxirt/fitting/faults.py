@@ -1,0 +1,61 @@
+"""Estimates that are no proper maximum, in words."""
+
+import numpy as np
+
+from jaxirt.data.codes import listing
+from jaxirt.fitting.slots import Slots
+
+# Past this slope an item is a step function, and its likelihood has no maximum worth the name.
+MAX_SLOPE = 20.0
+# An asymptote this near 0 or 1, on the logit scale, has reached its bound.
+MAX_LOGIT = 7.0
+
+
+def runaway(slots: Slots, u: np.ndarray) -> str:
+    """A fault that more steps would only deepen."""
+    values = slots.values_at(u)
+    variance = values[:, slots.name == "variance"]
+    slope = np.abs(values) * np.sqrt(variance.clip(min=0))[:, slots.factor]
+    estimated = ~slots.pinned | ~slots.pinned[:, slots.name == "variance"][:, slots.factor]
+    steep = (slots.name == "slope") & slots.exists & estimated & (slope > MAX_SLOPE)
+    if steep.any():
+        return (
+            f"the slope of {listing(slots.owners(steep))} grows without bound. Such an item repeats "
+            "another, or is all but determined by the rest: remove it, or give slopes a prior"
+        )
+    flat = (slots.name == "variance") & ~slots.pinned & (values < 1e-4)
+    if flat.any():
+        return (
+            f"the variance of {listing(slots.owners(flat))} falls to zero. Its items have nothing in "
+            "common, or some are keyed in reverse"
+        )
+    if len(slots.factors) > 1:
+        covariance = np.asarray(slots.model(values).covariance)
+        sizes, directions = np.linalg.eigh(
+            covariance / np.sqrt(variance[:, None] * variance[..., None])
+        )
+        group = sizes[:, 0].argmin()
+        if sizes[group, 0] < 0.005:
+            alike = np.array(slots.factors.names)[np.abs(directions[group, :, 0]) > 0.2].tolist()
+            return f"the factors {listing(alike)} are perfectly correlated. Merge them"
+    return ""
+
+
+def at_bound(slots: Slots, u: np.ndarray) -> str:
+    if not slots.on_logit.any():
+        return ""
+    extreme = slots.on_logit & ~slots.pinned & (np.abs(slots.values_at(u)) > MAX_LOGIT)
+    parts = [
+        f"the {name} of {listing(slots.owners(extreme & (slots.name == name)))} is at a bound"
+        for name in dict.fromkeys(slots.name[extreme.any(0)])
+    ]
+    return " and ".join(parts) + ". Give it a prior, or fix it" if parts else ""
+
+
+def undetermined(slots: Slots, lost: np.ndarray) -> str:
+    """`lost` marks the entries of the parameter vector that the data do not determine."""
+    owners = slots.owners(~slots.pinned & lost[slots.index()])
+    return (
+        f"the information matrix is singular, and the data do not determine {listing(owners)}. Use "
+        "a simpler model or priors, or remove items that relate to no other"
+    ) * bool(owners)

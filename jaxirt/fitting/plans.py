@@ -1,0 +1,152 @@
+"""Which rule integrates a model, at what size, and what comes next if it is too coarse."""
+
+import abc
+import dataclasses
+import functools
+import math
+
+import jax
+import numpy as np
+from jaxtyping import Array
+from scipy.special import ndtri
+
+from jaxirt import core
+from jaxirt.core.quadrature import span
+from jaxirt.data.coding import Coding
+from jaxirt.data.packing import n_persons
+from jaxirt.fitting import grids
+from jaxirt.fitting.factors import Factors
+from jaxirt.fitting.precision import compiled, float64
+
+# Nodes along each axis when there are several, and the most nodes of each kind of product.
+AXIS_SIZES = (12, 16, 20, 24, 32, 48, 64, 96, 128)
+MAX_PRODUCT, MAX_FACTORISED = 120_000, 3_500_000
+MAX_POINTS = 2048
+
+
+class Plan(abc.ABC):
+    """`size` is the number of nodes along an axis, or of points for each person."""
+
+    dims: int
+    size: int
+
+    @abc.abstractmethod
+    def rule(self, model: core.Model, data: core.Patterns, *, twin: bool = False) -> core.Rule:
+        """The rule or its twin, which has the same shape and other errors."""
+
+    @abc.abstractmethod
+    def finer(self, model: core.Model) -> "Plan | None":
+        """What to try when the rule and its twin disagree."""
+
+    def tolerances(self, data: core.Patterns, n_free: int) -> tuple[float, float]:
+        """The accepted error of the log-likelihood, and gain of a step on the twin, in nats."""
+        n = n_persons(data)
+        if self.dims <= 3:
+            return 0.004, min(0.004, 1e-7 * n * self.dims**3)
+        # A gain of 0.002 a parameter is a move of a sixteenth of its standard error.
+        return max(0.25, 0.005 * math.sqrt(n)), 0.002 * n_free
+
+    def probe(self) -> core.Grid | None:
+        """Points for the optimiser's metric."""
+        return None if self.dims == 1 else _probe(self.dims)
+
+
+@dataclasses.dataclass(frozen=True)
+class Line(Plan):
+    size: int
+    dims = 1
+
+    def rule(self, model: core.Model, data: core.Patterns, *, twin: bool = False) -> core.Rule:
+        return grids.grid(self.size, twin / 2)
+
+    def finer(self, model: core.Model) -> Plan | None:
+        size = max(grids.finer_size(self.size), grids.informed_size(model))
+        return Line(size) if size > self.size else None
+
+
+@dataclasses.dataclass(frozen=True)
+class Product(Plan):
+    """A product of axes: factorised if every item has one factor."""
+
+    pattern: np.ndarray
+    dims: int
+    size: int
+
+    def rule(self, model: core.Model, data: core.Patterns, *, twin: bool = False) -> core.Rule:
+        settings = {"limit": _limit(self.dims), "shift": twin / 2}
+        if _simple(self.pattern):
+            return core.Factorised.of(self.pattern, self.size, **settings)
+        return core.normal_grid(self.size, self.dims, **settings)
+
+    def finer(self, model: core.Model) -> Plan | None:
+        return _product_or_sampling(self.pattern, self.size + 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampling(Plan):
+    """`settled` is false while the points are still those of the starting values."""
+
+    dims: int
+    size: int = 128
+    settled: bool = False
+
+    def rule(self, model: core.Model, data: core.Patterns, *, twin: bool = False) -> core.Rule:
+        return self.seeded(model, data, int(twin))
+
+    def seeded(self, model: core.Model, data: core.Patterns, seed: int) -> core.Sampled:
+        return _adapted(model, data, _net(self.size, self.dims), np.array(seed))
+
+    def finer(self, model: core.Model) -> Plan | None:
+        size = self.size * (2 if self.settled else 1)
+        return Sampling(self.dims, size, settled=True) if size <= MAX_POINTS else None
+
+    def tolerances(self, data: core.Patterns, n_free: int) -> tuple[float, float]:
+        return max(0.25, 0.01 * math.sqrt(n_persons(data))), 0.002 * n_free
+
+
+def first_plan(coding: Coding, factors: Factors, data: core.Patterns) -> Plan:
+    rates = np.asarray(data.answered).sum(0) / n_persons(data)
+    information = grids.usual_information(coding.n_options, rates)
+    dims, pattern = len(factors), factors.pattern
+    if dims == 1:
+        return Line(grids.first_size(information.sum()))
+    most = (information @ (pattern / pattern.sum(1, keepdims=True))).max()
+    wanted = span(_limit(dims)) * math.sqrt(5 + most) / {2: 0.95, 3: 1.15}.get(dims, 1.45)
+    return _product_or_sampling(pattern, wanted)
+
+
+def _product_or_sampling(pattern: np.ndarray, wanted: float) -> Plan:
+    dims, size = pattern.shape[1], next((n for n in AXIS_SIZES if n >= wanted), None)
+    if size and size**dims <= (MAX_FACTORISED if _simple(pattern) else MAX_PRODUCT):
+        return Product(pattern, dims, size)
+    return Sampling(dims)
+
+
+def _simple(pattern: np.ndarray) -> bool:
+    return bool((pattern.sum(1) == 1).all())
+
+
+def _limit(dims: int) -> float:
+    return 6.0 if dims <= 3 else 5.0
+
+
+@functools.cache
+def _net(size: int, dims: int) -> np.ndarray:
+    from scipy.stats import qmc  # Slow to import, and only needed for several factors.
+
+    return (qmc.Sobol(dims, bits=32, seed=0).random(size) * 2**32).astype(np.uint32)  # pyright: ignore
+
+
+@functools.cache
+@float64
+def _probe(dims: int) -> core.Grid:
+    """Symmetric points with exactly unit covariance, which keeps the metric positive."""
+    z = ndtri((_net(64, dims) + 0.5) / 2**32)
+    z = np.concatenate([z, -z])
+    z = z @ np.linalg.inv(np.linalg.cholesky(z.T @ z / len(z))).T
+    return core.Grid(*jax.device_put((z, np.full(len(z), -np.log(len(z))))))
+
+
+@compiled
+def _adapted(model: core.Model, data: core.Patterns, net: Array, seed: Array) -> core.Sampled:
+    return core.Sampled.adapted(model, data, net, key=jax.random.key(seed))

@@ -1,0 +1,69 @@
+"""Priors on item parameters."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxirt import core
+from jaxirt.fitting.slots import LATENT, Slots
+
+
+@dataclasses.dataclass(frozen=True)
+class Normal:
+    """For slopes and intercepts. On guessing or a ceiling, it is the prior of their logit."""
+
+    mean: float
+    sd: float
+
+
+@dataclasses.dataclass(frozen=True)
+class LogNormal:
+    """For positive slopes: the mean and standard deviation of their logarithm."""
+
+    mean: float
+    sd: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Beta:
+    """For guessing and ceilings."""
+
+    a: float
+    b: float
+
+
+DEFAULTS = {"guessing": Beta(5, 17), "ceiling": Beta(18, 2)}
+_KINDS = {type(None): 0, Normal: 1, LogNormal: 2, Beta: 3}
+
+
+def parse_priors(priors: Any, slots: Slots, u: np.ndarray) -> tuple[core.Priors | None, np.ndarray]:
+    """The penalty, if there is any, and a start at which it is finite. A tie has one prior."""
+    if priors and priors != "default" and not isinstance(priors, Mapping):
+        raise ValueError('priors must be "default", None, or {parameter: prior}.')
+    present = set(slots.name[slots.on_logit & slots.exists])
+    given = {name: prior for name, prior in DEFAULTS.items() if priors and name in present}
+    given |= priors if isinstance(priors, Mapping) else {}
+    if not given:
+        return None, u
+    table, index = np.array([[0], [0], [1.0]]).repeat(len(u), axis=1), slots.index()
+    for key, prior in given.items():
+        selector = (None, key) if isinstance(key, str) else key
+        group, slot, _ = slots.select(selector)
+        allowed = (Normal, Beta) if slots.on_logit[slot].all() else (Normal, LogNormal)
+        if selector[1] in LATENT or not isinstance(prior, (*allowed, type(None))):
+            names = " or ".join(f"jaxirt.{kind.__name__}" for kind in allowed)
+            raise ValueError(f"The prior of {key!r} must be for item parameters, and a {names}.")
+        a, b = (0, 1) if prior is None else dataclasses.astuple(prior)
+        if not (np.isfinite([a, b]).all() and b > 0) or (isinstance(prior, Beta) and min(a, b) < 1):
+            raise ValueError(
+                f"{prior} has no mode. An sd must be positive, and a and b at least 1."
+            )
+        at = index[group, slot]
+        table[:, at[at >= 0]] = [[_KINDS[type(prior)]], [a], [b]]
+    if not table[0].any():
+        return None, u
+    penalty = core.Priors(*jax.device_put((table[0].astype(int), table[1], table[2])))
+    return penalty, np.where(table[0] == 2, np.maximum(u, 0.1), u)
