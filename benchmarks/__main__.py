@@ -16,7 +16,7 @@ def line(*cells):
 
 def report(row):
     runs = {"jaxirt": row.ours} | {name: x for name, x in row.peers.items() if available(name)}
-    results = race(runs, row.data)
+    results = race(runs, row.data, row.patience)
     truth = true_maximum(row.truth, row.data) if row.truth else None
     ours = results["jaxirt"]
     if row.stated and len(results) > 1:
@@ -26,18 +26,19 @@ def report(row):
         results[f"{name} (stated)"] = stand_in._replace(first=None, times=times, megabytes=None)
     ratios = {name: ours.speed_up_over(x) for name, x in results.items() if name != "jaxirt"}
     for name, result in results.items():
+        over = ">" * result.stopped
         if name != "jaxirt":
-            ratio = f"{ratios[name]:.1f}x"
+            ratio = f"{over}{ratios[name]:.1f}x"
         else:
             ratio = f"**{min(ratios.values()):.1f}x** (target {row.target}x)" if ratios else ""
         line(
             row.name if name == "jaxirt" else "",
             name,
-            f"{result.first:.3g}" if result.first else "",
-            f"{result.warm:.3g}",
+            f"{result.first:.3g}" if result.first and not over else "",
+            f"{over}{result.warm:.3g}",
             ratio,
             f"{result.megabytes:,.0f}" if result.megabytes else "",
-            f"{result.loglik - truth:.2g}" if truth else "",
+            f"{result.loglik - truth:.2g}" if truth and not over else "",
         )
 
 

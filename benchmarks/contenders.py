@@ -17,26 +17,36 @@ import numpy as np
 
 class Timed(NamedTuple):
     seconds: float
-    loglik: float
+    loglik: float | None
+    stopped: bool = False
 
 
 def available(name):
-    if name == "R mirt":
-        check = ["Rscript", "-e", "library(mirt)"]
+    if name.startswith("R "):
+        check = ["Rscript", "-e", f"library({name[2:]})"]
         return shutil.which("Rscript") and not subprocess.run(check, capture_output=True).returncode
     module = {"Python mirt": "mirt", "theta-irt": "theta"}.get(name, "jaxirt")
     return importlib.util.find_spec(module) is not None
 
 
 def jaxirt_fit(answers, **options):
+    import jaxirt  # noqa: F401  (imported before the clock starts)
+
+    return lambda: fitted(answers, **options).loglik
+
+
+def fitted(answers, *, n_factors=1, n_groups=1, **options):
     import jaxirt
 
-    def call():
-        fit = jaxirt.fit(answers, **options)
-        assert fit.converged
-        return fit.loglik
-
-    return call
+    if n_factors > 1:
+        blocks = np.split(np.array([f"item{j + 1}" for j in range(answers.shape[1])]), n_factors)
+        options["factors"] = {f"F{d + 1}": block.tolist() for d, block in enumerate(blocks)}
+    if n_groups > 1:
+        table = np.column_stack([answers, np.arange(len(answers)) % n_groups])
+        answers = jaxirt.Responses(table, group=f"item{table.shape[1]}")
+    fit = jaxirt.fit(answers, **options)
+    assert fit.converged
+    return fit
 
 
 def jaxirt_surprisal(answers, **options):
@@ -51,31 +61,49 @@ def jaxirt_surprisal(answers, **options):
 def jaxirt_errors(answers):
     import jaxirt
 
-    return _silent(jaxirt.fit(answers).parameters)
+    return silent(jaxirt.fit(answers).parameters)
 
 
 def jaxirt_scores(answers, method):
     import jaxirt
 
     fit = jaxirt.fit(answers[:20_000])
-    return _silent(lambda: fit.score(answers, method=method))
+    return silent(lambda: fit.score(answers, method=method))
 
 
 def mirt_fit(answers, model="GRM"):
-    import mirt  # noqa: F401  (imported before the clock starts)
+    from mirt.estimation.priors import BetaPrior
 
-    return lambda: _mirt(answers, model).log_likelihood
+    options = {"priors": {"guessing": BetaPrior(5, 17)}} if model == "3PL" else {}
+    return lambda: mirt_model(answers, model, **options).log_likelihood
+
+
+def mirt_factors(answers, n_factors):
+    """At its default of 21 points a factor: 61 would take minutes."""
+    import mirt  # noqa: F401
+
+    size, names = answers.shape[1] // n_factors, [f"F{d + 1}" for d in range(n_factors)]
+    lines = [f"{name} = {d * size + 1}-{(d + 1) * size}" for d, name in enumerate(names)]
+    spec = "\n".join([*lines, "COV = " + "*".join(names)])
+    return lambda: mirt_model(answers, spec=spec, n_quadpts=21).log_likelihood
+
+
+def mirt_groups(answers):
+    from mirt.multigroup import fit_multigroup
+
+    groups = np.arange(len(answers)) % 2
+    return lambda: fit_multigroup(answers, groups, "GRM", "strict", n_quadpts=61).log_likelihood
 
 
 def mirt_errors(answers):
     """It computes them inside the fit, so this is one EM step with them less one without."""
-    start = _mirt(answers[:5000]).model.parameters
+    start = mirt_model(answers[:5000]).model.parameters
 
     def call():
         seconds = []
         for errors in (False, True):
             began = time.perf_counter()
-            _mirt(answers, start_values=start, max_iter=1, compute_standard_errors=errors)
+            mirt_model(answers, start_values=start, max_iter=1, compute_standard_errors=errors)
             seconds.append(time.perf_counter() - began)
         return Timed(seconds[1] - seconds[0], None)
 
@@ -85,42 +113,53 @@ def mirt_errors(answers):
 def mirt_scores(answers, method):
     import mirt
 
-    fit = _mirt(answers[:5000])
-    return _silent(lambda: mirt.fscores(fit, answers, method=method.upper(), n_quadpts=61))
+    fit = mirt_model(answers[:5000])
+    return silent(lambda: mirt.fscores(fit, answers, method=method.upper(), n_quadpts=61))
 
 
-def theta_fit(answers):
+def theta_fit(answers, model="2PL"):
     import theta
 
-    return lambda: float(theta.fit(answers, "2PL").loglik)
+    return lambda: float(theta.fit(answers, model, priors=theta.Priors(c_a=5, c_b=17)).loglik)
 
 
 def r_fit(answers, call="mirt(x, 1, 'graded', verbose = FALSE)"):
+    return r_call(answers, f"extract.mirt({call}, 'logLik')")
+
+
+def r_call(answers, call, setup=""):
     """Times the call inside R, after a small fit that loads its code."""
     script = f"""
-        suppressMessages(library(mirt)); x <- read.csv(commandArgs(TRUE)[1], header = FALSE)
-        invisible(mirt(Science, 1, verbose = FALSE))
-        seconds <- system.time(fit <- {call})[["elapsed"]]
-        cat(sprintf("\\n%f %f", seconds, extract.mirt(fit, "logLik")))"""
+        suppressMessages(library(mirt)); x <- read.csv("x.csv", header = FALSE)
+        invisible(mirt(Science, 1, verbose = FALSE)); {setup}
+        allowed <- as.numeric(Sys.getenv("SECONDS_ALLOWED"))
+        seconds <- system.time(result <- try(local({{
+            setTimeLimit(elapsed = allowed, transient = TRUE); {call}
+        }}), silent = TRUE))[["elapsed"]]
+        failed <- inherits(result, "try-error")
+        if (failed && seconds < allowed) stop(result)
+        cat(sprintf("\\n%f %f %d", seconds, if (is.numeric(result)) result[1] else 0, failed))"""
 
     def run():
         with tempfile.TemporaryDirectory() as folder:
             np.savetxt(Path(folder, "x.csv"), answers, "%d", ",")
-            Path(folder, "fit.R").write_text(script)
-            printed = subprocess.check_output(["Rscript", "fit.R", "x.csv"], cwd=folder, text=True)
-        return Timed(*map(float, printed.split()[-2:]))
+            Path(folder, "call.R").write_text(script)
+            done = subprocess.run(["Rscript", "call.R"], cwd=folder, capture_output=True, text=True)
+        assert not done.returncode, done.stderr
+        seconds, value, stopped = map(float, done.stdout.split()[-3:])
+        return Timed(seconds, value, bool(stopped))
 
     return run
 
 
-def _mirt(answers, model="GRM", **options):
+def mirt_model(answers, model="GRM", **options):
     import mirt
 
     settings = {"n_quadpts": 61, "accelerate": "squarem", "compute_standard_errors": False}
-    return mirt.fit_mirt(answers, model, **settings | options)
+    return mirt.fitmirt_model(answers, model, **settings | options)
 
 
-def _silent(function):
+def silent(function):
     def call():
         function()
 

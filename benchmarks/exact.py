@@ -1,4 +1,6 @@
-"""The true maximum of the graded model's marginal likelihood, by NumPy and SciPy."""
+"""True maxima of marginal likelihoods."""
+
+import dataclasses
 
 import numpy as np
 from scipy.optimize import minimize
@@ -34,3 +36,18 @@ def graded_maximum(answers):
     return -minimize(
         objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options
     ).fun
+
+
+def refined_maximum(answers, **options):
+    """For models that have no NumPy version here: jaxirt's own, on a grid of twice the density."""
+    import jax
+
+    from benchmarks.contenders import fitted
+    from jaxirt.fitting import engine
+
+    estimate = fitted(answers, **options).estimate
+    with jax.enable_x64(True):
+        plan = dataclasses.replace(estimate.plan, size=2 * estimate.plan.size)
+        rule = plan.rule(estimate.step.model, estimate.problem.data)
+    step = engine.run(dataclasses.replace(estimate.problem, rule=rule), estimate.u, 100)
+    return float(step.penalty - step.solution.value)

@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import multiprocessing
+import os
 import resource
+import signal
 import statistics
 import sys
 import time
@@ -15,16 +17,24 @@ from benchmarks.contenders import Timed
 
 # The contenders take turns, so that a slow spell of the machine hits them all. A turn is this many
 # warm calls, each on new data, and a contender retires once it has spent this many seconds.
-TURNS, CALLS, SECONDS = 8, 5, 12
+TURNS, CALLS, SECONDS = 8, 5, 8
+
+
+_prepared = []
 
 
 class Result(NamedTuple):
-    """`times` are of the warm calls, on seeds 1, 2, ...; `loglik` is of the first, on seed 0."""
+    """`times` are of the warm calls, on seeds 1, 2, ...; `loglik` is of the first, on seed 0.
+
+    A peer whose first call outlasts `SECONDS` is not called again. One that was `stopped` took
+    longer than its time says.
+    """
 
     first: float
     times: list[float]
     megabytes: float
     loglik: float | None
+    stopped: bool = False
 
     @property
     def warm(self):
@@ -32,27 +42,45 @@ class Result(NamedTuple):
 
     def speed_up_over(self, other):
         """The median ratio over the data sets that both were timed on."""
+        if len(other.times) == 1:
+            return other.warm / self.warm
         return statistics.median(b / a for a, b in zip(self.times, other.times, strict=False))
 
 
-def race(contenders, data):
-    """Each contender's `Result`, from a process of its own."""
+def race(contenders, data, patience=None):
+    """Each contender's `Result`, from a process of its own. Peers get `patience` seconds a call."""
     with contextlib.ExitStack() as stack:
         pools = {name: stack.enter_context(_process()) for name in contenders}
 
         def run(name, seed):
-            return pools[name].submit(_time, contenders[name], data, seed).result()
+            limit = None if name == "jaxirt" else patience
+            pid = pools[name].submit(_prepare, contenders[name], data, seed).result()
+            try:
+                # R reads its data and sets up within the call, so it keeps the limit itself.
+                return (
+                    pools[name]
+                    .submit(_time, limit)
+                    .result(None if name.startswith("R ") else limit)
+                )
+            except TimeoutError:
+                os.kill(pid, signal.SIGKILL)
+                return Timed(limit, None, stopped=True)
 
         firsts = {name: run(name, 0) for name in contenders}
+        slow = {name for name, x in firsts.items() if name != "jaxirt" and x.seconds > SECONDS}
         times, spent = {name: [] for name in contenders}, dict.fromkeys(contenders, 0.0)
         for _, name, _ in itertools.product(range(TURNS), contenders, range(CALLS)):
-            if spent[name] < SECONDS:
+            if spent[name] < SECONDS and name not in slow:
                 began = time.perf_counter()
                 times[name].append(run(name, len(times[name]) + 1).seconds)
                 spent[name] += time.perf_counter() - began
         return {
             name: Result(
-                first.seconds, times[name], pools[name].submit(_peak).result(), first.loglik
+                first.seconds,
+                times[name] or [first.seconds],
+                None if first.stopped else pools[name].submit(_peak).result(),
+                first.loglik,
+                first.stopped,
             )
             for name, first in firsts.items()
         }
@@ -73,9 +101,14 @@ def _peak():
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def _time(contender, data, seed):
+def _prepare(contender, data, seed):
     warnings.simplefilter("ignore")
-    call = contender(data(seed))
+    _prepared[:] = [contender(data(seed))]
+    return os.getpid()
+
+
+def _time(limit):
+    os.environ["SECONDS_ALLOWED"] = str(limit or "Inf")
     began = time.perf_counter()
-    result = call()
+    result = _prepared.pop()()
     return result if isinstance(result, Timed) else Timed(time.perf_counter() - began, result)

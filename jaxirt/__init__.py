@@ -5,7 +5,17 @@ from jaxirt.data.examples import simulated_depression_scale
 from jaxirt.data.files import read
 from jaxirt.data.notices import FitWarning
 from jaxirt.data.responses import Responses
+from jaxirt.diagnostics.classical import internal_consistency, item_statistics, option_counts
+from jaxirt.diagnostics.correlations import correlations, polychoric, polyserial
 from jaxirt.diagnostics.cross_validation import cross_validate
+from jaxirt.diagnostics.dif import dif
+from jaxirt.diagnostics.dimensionality import (
+    bartlett,
+    eigenvalues,
+    factor_scores,
+    kmo,
+    parallel_analysis,
+)
 from jaxirt.diagnostics.likelihood_ratio import likelihood_ratio_test
 from jaxirt.diagnostics.mutual_entropy import joint_entropy, mutual_entropy, mutual_entropy_test
 from jaxirt.fitting.calibration import fit
@@ -24,15 +34,27 @@ __all__ = [
     "ParametricFit",
     "Responses",
     "SurprisalFit",
+    "bartlett",
     "core",
+    "correlations",
     "cross_validate",
+    "dif",
+    "eigenvalues",
+    "factor_scores",
     "fit",
     "fit_surprisal",
     "from_parameters",
+    "internal_consistency",
+    "item_statistics",
     "joint_entropy",
+    "kmo",
     "likelihood_ratio_test",
     "mutual_entropy",
     "mutual_entropy_test",
+    "option_counts",
+    "parallel_analysis",
+    "polychoric",
+    "polyserial",
     "read",
     "simulated_depression_scale",
 ]

@@ -35,11 +35,11 @@ def draw(probabilities, random):
     return (random.random(probabilities.shape[1]) > probabilities.cumsum(0)[:-1]).sum(0)
 
 
-def simulate(n_persons, n_items, n_options, *, seed, slopes=(1.0, 2.4)):
+def simulate(n_persons, n_items, n_options, *, seed, slopes=(1.0, 2.4), shift=0.0):
     random = np.random.default_rng(seed)
     slope, theta = random.uniform(*slopes, n_items), random.normal(size=n_persons)
     steps = np.linspace(-1, 1, n_options - 1) * (n_options > 2)
-    intercept = -slope[:, None] * (random.normal(0, 0.4, (n_items, 1)) + steps)
+    intercept = -slope[:, None] * (random.normal(shift, 0.4, (n_items, 1)) + steps)
     columns = [draw(graded(a, d, theta), random) for a, d in zip(slope, intercept, strict=True)]
     table = pd.DataFrame({f"q{j + 1}": column for j, column in enumerate(columns)})
     return Simulated(table, theta, slope, intercept)
@@ -65,3 +65,13 @@ def jacobian(function, x, step=1e-5):
     """Central differences, with the parameter on the last axis."""
     changes = [function(x + step * e) - function(x - step * e) for e in np.eye(len(x))]
     return np.stack(changes, axis=-1) / (2 * step)
+
+
+def simulate_factors(n_persons, slope, covariance, *, seed, mean=None, probit=False):
+    """Graded items of three options, whose intercepts are 1 and -1."""
+    random = np.random.default_rng(seed)
+    theta = random.multivariate_normal(mean or np.zeros(len(covariance)), covariance, n_persons)
+    noise = (random.normal if probit else random.logistic)(size=(n_persons, len(slope)))
+    answers = np.digitize(theta @ slope.T + noise, [-1, 1])
+    table = pd.DataFrame(answers, columns=[f"q{j + 1}" for j in range(len(slope))])
+    return Simulated(table, theta, slope, np.tile([1.0, -1.0], (len(slope), 1)))

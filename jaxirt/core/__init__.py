@@ -4,6 +4,7 @@ Precision follows the inputs, and numerical failure comes back as data.
 """
 
 from jaxirt.core.bands import surprisal_errors
+from jaxirt.core.bivariate import Correlation, polychoric, polyserial
 from jaxirt.core.bspline import Basis
 from jaxirt.core.covariance import Information, observed_information
 from jaxirt.core.cycle import Cycle, cycle, index_shares, jittered_ranks
@@ -22,6 +23,7 @@ from jaxirt.core.information import information
 from jaxirt.core.items import Items, Quantity, log_softmax
 from jaxirt.core.likelihood import log_likelihood, log_likelihoods
 from jaxirt.core.marginal import Problem, fit_marginal
+from jaxirt.core.margins import Margins, margin_slopes, margins
 from jaxirt.core.model import Model
 from jaxirt.core.optimize import Solution, minimize
 from jaxirt.core.parameters import ParameterMap
@@ -30,6 +32,14 @@ from jaxirt.core.penalties import Priors, Quadratic
 from jaxirt.core.plausible import plausible_values
 from jaxirt.core.quadrature import Grid, Rule, normal_grid
 from jaxirt.core.ranks import percent_ranks
+from jaxirt.core.residuals import (
+    MeanSquares,
+    mean_squares,
+    pair_correlations,
+    pair_sums,
+    residual_correlations,
+    standardised_likelihoods,
+)
 from jaxirt.core.rotation import Rotation, rotate
 from jaxirt.core.sampled import Sampled
 from jaxirt.core.scope import arc_length, item_arc_lengths
@@ -37,11 +47,13 @@ from jaxirt.core.scores import Scores, eap, joint_modal_scores, modal_scores
 from jaxirt.core.simulate import sample
 from jaxirt.core.smoothing import binned_surprisals, smooth_surprisals
 from jaxirt.core.start import Start, moment_start
+from jaxirt.core.sum_scores import rest_score_tables, sum_score_probabilities
 
 __all__ = [
     "Asymptotic",
     "Basis",
     "Bent",
+    "Correlation",
     "Cycle",
     "Factorised",
     "Graded",
@@ -49,6 +61,8 @@ __all__ = [
     "IndexScores",
     "Information",
     "Items",
+    "Margins",
+    "MeanSquares",
     "Mixed",
     "Model",
     "Nominal",
@@ -83,19 +97,30 @@ __all__ = [
     "log_likelihood",
     "log_likelihoods",
     "log_softmax",
+    "margin_slopes",
+    "margins",
+    "mean_squares",
     "minimize",
     "modal_scores",
     "moment_start",
     "normal_grid",
     "observed_information",
+    "pair_correlations",
     "pair_counts",
     "pair_entropies",
+    "pair_sums",
     "patterns",
     "percent_ranks",
     "plausible_values",
+    "polychoric",
+    "polyserial",
+    "residual_correlations",
+    "rest_score_tables",
     "rotate",
     "sample",
     "smooth_surprisals",
+    "standardised_likelihoods",
+    "sum_score_probabilities",
     "summed_surprisal",
     "surprisal_errors",
     "surprisals",

@@ -16,8 +16,9 @@ from jaxirt.core.patterns import Chunk, Lookup
 from jaxirt.core.quadrature import Grid
 from jaxirt.core.sampled import Sampled
 
-# The series for the missing information ends at a term this much smaller than its first.
-NEGLIGIBLE = 1e-4
+# The series for the missing information ends at a term this much smaller than its first. Small data
+# afford more terms, and need them: that is where a matrix must be told from a singular one.
+NEGLIGIBLE = {"large": 1e-4, "small": 1e-8}
 MAX_DEGREE = 24
 
 
@@ -65,6 +66,7 @@ def _on_grid(problem: Problem, grid: Grid, u: Array) -> tuple[Array, Callable]:
     parameters, data = problem.parameters, problem.data
     model, slots = parameters(u), parameters.slots()
     tables = tabulate(model, data, grid)
+    negligible = NEGLIGIBLE["large" if data.weights.size > 10_000 else "small"]
 
     def complete(group: Model, sums: Lookup) -> tuple[Array, Array]:
         counts = data.by_option(sums, group.items.mask.shape[1])
@@ -86,7 +88,9 @@ def _on_grid(problem: Problem, grid: Grid, u: Array) -> tuple[Array, Callable]:
             chosen = sum((chunk.answers[:, None] == k) * x for k, x in enumerate(every))
             return fold(jnp.asarray(chosen), own_slots, u.size)
 
-        missing = _polynomial_series(component, grid.nodes, posterior, chunk.weights, u.size)
+        missing = _polynomial_series(
+            component, grid.nodes, posterior, chunk.weights, u.size, negligible
+        )
         return -missing, component(jnp.ones_like(posterior))
 
     return -fold_blocks(blocks, slots, u.size), louis
@@ -136,7 +140,12 @@ def _gram(columns: Array, weights: Array) -> Array:
 
 
 def _polynomial_series(
-    component: Callable[[Array], Array], z: Array, posterior: Array, weights: Array, size: int
+    component: Callable[[Array], Array],
+    z: Array,
+    posterior: Array,
+    weights: Array,
+    size: int,
+    negligible: float,
 ) -> Array:
     """Sum `c c'` over persons and degrees, raising the degree by Stieltjes's recurrence."""
 
@@ -160,7 +169,7 @@ def _polynomial_series(
 
     def unfinished(state: tuple) -> Array:
         degree, *_, first, latest = state
-        return (degree < 2) | ((latest > NEGLIGIBLE * first) & (degree < MAX_DEGREE))
+        return (degree < 2) | ((latest > negligible * first) & (degree < MAX_DEGREE))
 
     ones, zero = jnp.ones_like(posterior), jnp.zeros((), posterior.dtype)
     state = 0, 0 * ones, ones, 0 * ones[:1], jnp.zeros((size, size), zero.dtype), zero, zero

@@ -32,6 +32,7 @@ class Cycle(NamedTuple):
     indices: Float[Array, " persons"]
     shares: Float[Array, " cells"]
     edges: Float[Array, " edges"]
+    centres: Float[Array, " bins"]
     counts: Float[Array, "items options bins"]
     binned: Float[Array, "items options bins"]
     smoothed: Bool[Array, " items"]
@@ -83,10 +84,14 @@ def cycle(
     n_bins: Int[Array, ""] | int,
     max_bins: int,
     penalty: Float[Array, ""] | float = 0.0,
+    ends: Float[Array, " persons"] | None = None,
 ) -> Cycle:
     """Fit curves to the people's current indices, then give them new ones.
 
     The bins have equal shares of the density inside (0, 100); people at an end join the end bin.
+    Ties make bins unequal, so each stands at its people's mean index and is weighted by their number.
+    People stay at their `ends`, where those are not NaN: a tied block at the floor would otherwise
+    drift inwards, and others would pass it.
     """
     below = jnp.cumulative_sum(shares[1:-1], include_initial=True)
     levels = jnp.arange(max_bins + 1) / n_bins
@@ -94,21 +99,28 @@ def cycle(
     upper = jnp.where(levels[1:] >= 1, jnp.inf, edges[1:])[:, None]
     lower = jnp.concatenate([jnp.full_like(upper[:1], -jnp.inf), upper[:-1]])
 
-    def tally(chunk: Chunk, index: Array) -> Lookup:
-        return chunk.tally(((lower <= index[None]) & (index[None] < upper)).astype(index.dtype))
+    def tally(chunk: Chunk, index: Array) -> tuple[Lookup, Array]:
+        inside = ((lower <= index[None]) & (index[None] < upper)).astype(index.dtype)
+        return chunk.tally(inside), contract("bn,n->b", inside, chunk.weights * index)
 
-    counts = data.by_option(data.sum(tally, index), mask.shape[1])
-    binned = binned_surprisals(counts, mask)
-    items, smoothed = smooth_surprisals(binned, (edges[1:] + edges[:-1]) / 2, mask, basis, penalty)
+    sums, index_sums = data.sum(tally, index)
+    counts, sizes = data.by_option(sums, mask.shape[1]), sums.offset
+    centres, binned = index_sums / jnp.where(sizes > 0, sizes, 1), binned_surprisals(counts, mask)
+    items, smoothed = smooth_surprisals(
+        binned, centres, mask, basis, penalty=penalty, weights=sizes * n_bins / sizes.sum()
+    )
 
     mesh = jnp.asarray(basis.mesh(16 * (len(basis.breaks()) - 1) * max(2, basis.order - 1) - 1))
     best = index_scores(items, data, mesh, mesh).minima
     index, weights = best.place[:, 0], data.weights.ravel()
+    if ends is not None:
+        index = jnp.where(jnp.isnan(ends), index, ends)
     return Cycle(
         items=items,
         indices=index,
         shares=index_shares(index, weights),
         edges=edges,
+        centres=centres,
         counts=counts,
         binned=binned,
         smoothed=smoothed,

@@ -71,7 +71,7 @@ def _search(loadings: Array, method: str) -> tuple[Array, Array]:
             lambda x: criterion(_product(loadings, matrix(x)) ** 2),
             lambda _: (loadings**2).sum() * jnp.eye(dims**2, dtype=loadings.dtype),
             jnp.zeros(dims**2, loadings.dtype),
-            tolerance=10 * jnp.finfo(loadings.dtype).eps,
+            tolerance=10 * float(jnp.finfo(loadings.dtype).eps),
             max_evaluations=2000,
         )
         return matrix(best.x), best.value, best.converged

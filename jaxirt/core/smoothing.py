@@ -33,40 +33,45 @@ def smooth_surprisals(
     centres: Float[Array, " bins"],
     mask: Bool[Array, "items options"],
     basis: Basis,
+    *,
     penalty: Float[Array, ""] | float = 0.0,
+    weights: Float[Array, " bins"] | None = None,
 ) -> tuple[Spline, Bool[Array, " items"]]:
     """Fit curves to surprisals in nats, skipping NaN, and say which items reached their optimum.
 
-    Each item minimises its squared error plus `penalty` times the integral of its logits' squared
+    Each item minimises its weighted squared error plus `penalty` times the integral of its logits' squared
     second derivatives, taken over the index scaled to [0, 1].
     """
     design = basis(centres)
-    curvature = derivatives(lambda x: basis(x).T, (jnp.arange(200.0) + 0.5) / 2, 2)[2] * 100**2
-    roughness = penalty * contract("aq,bq->ab", curvature, curvature) / 200
+    root_weights = jnp.ones_like(centres) if weights is None else jnp.sqrt(weights)
+    n_cells = 16 * (len(basis.breaks()) - 1)
+    middles = (jnp.arange(n_cells, dtype=centres.dtype) + 0.5) * 100 / n_cells
+    curvature = derivatives(lambda x: basis(x).T, middles, 2)[2] * 100**2
+    roughness = penalty * contract("aq,bq->ab", curvature, curvature) / n_cells
     n_steps = mask.shape[1] - 1
     roughness_by_step = jnp.kron(jnp.eye(n_steps, dtype=design.dtype), roughness)
 
     def one_item(values: Array, mask: Array) -> tuple[Array, Array]:
         seen = ~jnp.isnan(values)
-        values = jnp.where(seen, values, 0)
+        values, root = jnp.where(seen, values, 0), seen * root_weights[None]
 
         def residuals(x: Array) -> Array:
             item = Spline(x.reshape(1, n_steps, -1), mask[None], basis)
-            return (seen * (surprisals(item, centres)[0][0] - values)).ravel()
+            return (root * (surprisals(item, centres)[0][0] - values)).ravel()
 
         def objective(x: Array) -> Array:
-            return (
-                (residuals(x) ** 2).sum() + (x * contract("ab,b->a", roughness_by_step, x)).sum()
-            ) / 2
+            # A sum of squares keeps its digits under a heavy penalty; the quadratic form does not.
+            bends = contract("sb,bq->sq", x.reshape(n_steps, -1), curvature)
+            return ((residuals(x) ** 2).sum() + penalty * (bends**2).mean(1).sum()) / 2
 
         def gauss_newton(x: Array) -> Array:
             jacobian = jax.jacfwd(residuals)(x)
             return contract("ra,rb->ab", jacobian, jacobian) + roughness_by_step
 
         # Logits are minus surprisals up to a constant, so a linear fit to those is a close start.
-        rows = design * seen[0][:, None]
+        rows = design * root[0][:, None]
         normal = contract("qa,qb->ab", rows, rows) + roughness + 1e-8 * jnp.eye(basis.size)
-        linear = jnp.linalg.solve(normal, contract("qa,kq->ak", rows, -values))
+        linear = jnp.linalg.solve(normal, contract("qa,kq->ak", rows, -root * values))
         start = Spline.from_logit_coefficients(linear[None], mask[None], basis.order).contrast
         tolerance = jnp.maximum(1e-10, 10 * jnp.finfo(design.dtype).eps * seen.sum())
         best = minimize(

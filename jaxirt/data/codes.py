@@ -91,7 +91,8 @@ def encode(
 def unknown_code(name: Hashable, code: Hashable, row: int, known: Iterable) -> ValueError:
     return ValueError(
         f"Item {name!r} has the answer {code!r} in row {row}, but its options are "
-        f"{listing(known)}. Recode it, or list it in missing= if it marks a missing answer."
+        f"{listing(known)}. (A model knows only the options that somebody chose.) Recode it or, "
+        "if it marks a missing answer, list it in missing=."
     )
 
 
@@ -100,20 +101,21 @@ def likely_missing_codes(codes: Sequence) -> list:
     rest = sorted(code for code in codes if is_number(code))
     if len(rest) < 3:
         return []
-    if rest[0] == -1 and rest[-1] > 1:
-        return [-1, *likely_missing_codes(rest[1:])]
+    # One negative code among the rest, which a scale such as -2 to 2 does not have.
+    if rest[0] < 0 <= rest[1] and (rest[0] != -rest[-1] or rest == [-1, 0, 1]):
+        return [rest[0], *likely_missing_codes(rest[1:])]
     gaps = [high - low for low, high in pairwise(rest)]
-    for cut in (cut for cut, gap in enumerate(gaps) if gap >= 3 * min(gaps)):
+    for cut in (cut for cut, gap in enumerate(gaps) if gap >= 2 * min(gaps)):
         for side in (rest[cut + 1 :], rest[: cut + 1]):
-            if len(side) <= len(rest) - 2 and all(map(_is_customary, side)):
+            far = gaps[cut] >= 3 * min(gaps) or side == [9]
+            if far and len(side) <= len(rest) - 2 and all(map(_is_customary, side)):
                 return side
-    return []
+    return rest[-1:] if gaps[-1] > 4 * (rest[-2] - rest[0]) else []
 
 
 def _is_customary(code: float) -> bool:
     """Whether surveys use the number for "no answer": 7, 8, 9, 77, 98, 999, or a negative one."""
-    digits = str(code)
-    return code <= -7 or set(digits) <= set("789") or digits in ("66", "666")
+    return code <= -7 or set(str(code)) <= set("789") or code in (66, 666)
 
 
 def _too_many(name: Hashable, count: int) -> ValueError:

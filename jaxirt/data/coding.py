@@ -31,6 +31,7 @@ class Item:
     scores: tuple[float, ...]
     ordered: bool
     missing: tuple = ()
+    reversed: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,6 +72,11 @@ class Coding:
         pairs = [(item.name, label) for item in self.items for label in item.labels]
         return pd.MultiIndex.from_tuples(pairs, names=["item", "option"])
 
+    def pairs(self) -> pd.MultiIndex:
+        """Every two items, in the order of `triu_indices`."""
+        index, codes = self.index(), np.triu_indices(len(self.items), 1)
+        return pd.MultiIndex([index, index], codes, names=["item", "other"])  # pyright: ignore
+
     def with_scores(self, weights: Mapping) -> "Coding":
         """Replace option scores by `{item: {code: weight}}`."""
         items = {item.name: item for item in self.items}
@@ -93,6 +99,10 @@ class Coding:
         """New data, read as the calibration data were. Columns are matched by name."""
         if isinstance(data, Responses):
             return data
+        if isinstance(data, pd.Series | dict) and all(
+            map(pd.api.types.is_scalar, dict(data).values())
+        ):
+            data = pd.DataFrame([data])
         columns, _ = columns_of(data)
         if not hasattr(data, "columns") and not isinstance(data, dict):
             if len(columns) != len(self.items):
@@ -120,25 +130,44 @@ class Coding:
         if absent:
             notify(f"The data have no column for {listing(absent)}: scored without those items.")
         options = np.full((len(self.items), len(data)), -1, np.int8)
+        void = np.zeros(len(data), bool)
         for item, out in zip(self.items, options, strict=True):
             if item.name not in rows:
                 continue
             codes, answers = data.codes[item.name], rows[item.name]
             table = [item.option.get(None if c in item.missing else c, -1) for c in (*codes, None)]
+            if item.name in data.reverse and item.name not in data.key and not item.reversed:
+                raise ValueError(
+                    f"The data reverse {item.name!r} and the model does not. New answers must be "
+                    "coded as the model's were."
+                )
             for number, code in enumerate(codes):
-                if code not in item.option and code not in item.missing and number in answers:
-                    known = [code for code in item.option if code is not None]
-                    raise unknown_code(
-                        item.name, code, int(np.argmax(answers == number)) + 1, known
-                    )
+                if code not in item.option and code not in item.missing:
+                    unknown = answers == number
+                    # A row that stands for nobody, as in a full table of patterns, stops nothing.
+                    void |= unknown
+                    if (unknown := unknown & (data.row_weights() > 0)).any():
+                        known = [code for code in item.option if code is not None]
+                        raise unknown_code(item.name, code, int(unknown.argmax()) + 1, known)
             unchanged = table == [*range(len(codes)), -1]
             out[:] = answers if unchanged else np.array(table, np.int8)[answers]
+        if any(None in item.option for item in self.items):
+            # Omissions can be an option, but a row of nothing else is still no person.
+            void |= np.all([rows[name] < 0 for name in self.names if name in rows], axis=0)
+        options[:, void] = -1
         if self.assumed and self.n_options.min() > 2 and options.max() > 0 and 0 not in options:
             notify(
                 "The model takes its codes to start at 0, and nobody answered 0. If they start at 1, "
                 "these results are wrong: give from_parameters the codes as categories=."
             )
         return options
+
+    def fingerprint(self, data: Responses) -> dict:
+        """Each item's option counts, which no order of rows, columns or codes changes."""
+        return {
+            name: sorted(np.bincount(row + 1, data.counts())[1:])
+            for name, row in zip(self.names, self.options(data), strict=True)
+        }
 
     def membership(self, data: Responses) -> np.ndarray | None:
         """Each row's group in the model, or None if there is only one."""
@@ -226,6 +255,8 @@ def _fault(data: Responses, name: Hashable, chosen: list) -> str | None:
         return f"has the key {data.key[name]!r}, but its answers are {listing(chosen)}."
     if name in data.categories:
         return None
+    if len({str(code).casefold() for code in chosen}) < len(chosen):
+        return f"spells an answer in two ways: {listing(chosen)}. Use one."
     if suspects := likely_missing_codes(chosen):
         return (
             f"holds {listing(suspects)}, which looks like a code for a missing answer. List it in "
@@ -255,7 +286,13 @@ def _item(data: Responses, name: Hashable, chosen: list, right_wrong: bool) -> I
     ]
     option = {code: number for number, code in enumerate(chosen)}
     return Item(
-        name, tuple(chosen), option, tuple(map(float, scores)), name not in data.key, missing
+        name,
+        tuple(chosen),
+        option,
+        tuple(map(float, scores)),
+        name not in data.key,
+        missing,
+        name in data.reverse,
     )
 
 

@@ -1,11 +1,15 @@
 """Reading answers from files, and writing results to them."""
 
+import csv
+import io
 import os
 import warnings
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from jaxirt.data.codes import as_code, is_number
 from jaxirt.data.responses import Responses, refuse_repeats
 
 
@@ -20,6 +24,9 @@ def read(path: str | os.PathLike, *, sep: str = ",", **options: Any) -> Response
     try:
         first = pd.read_csv(path, header=None, nrows=1, dtype=str, **settings).iloc[0]
         names = [name.strip() or f"(column {j + 1})" for j, name in enumerate(first)]
+        numbers = [float(name) for name in names if is_number(as_code(name))]
+        if len(numbers) == len(names) and numbers != sorted(set(numbers)):
+            raise ValueError(f"The first line of {path} holds answers. It must name the columns.")
         refuse_repeats(names)
         if len(names) == 1:
             raise ValueError(
@@ -45,7 +52,27 @@ def read(path: str | os.PathLike, *, sep: str = ",", **options: Any) -> Response
         raise ValueError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         raise ValueError(f"The rows of {path} do not match its header: {error}") from None
-    return Responses(table, **options)
+    if table.iloc[:, -1].isna().any():
+        _refuse_short_rows(path, sep, len(names), len(table))
+    # A separator at the end of every line is no column.
+    blank = [
+        n for n, typed in zip(names, first, strict=True) if not typed and table[n].isna().all()
+    ]
+    return Responses(table.drop(columns=blank), **options)
+
+
+def _refuse_short_rows(path: str | os.PathLike, sep: str, width: int, n_rows: int) -> None:
+    """pandas pads a short row, whose answers may then stand under the wrong items."""
+    text = Path(path).read_text("utf-8-sig")
+    if '"' not in text and text.count(sep) == (width - 1) * (n_rows + 1):
+        return
+    lines = csv.reader(io.StringIO(text), delimiter=sep)
+    for cells in lines:
+        if len(cells) < width and "".join(cells).strip():
+            raise ValueError(
+                f"Line {lines.line_num} of {path} has {len(cells)} cells, and the header {width}. "
+                "A missing answer needs an empty cell of its own."
+            )
 
 
 def write_csv(table: pd.DataFrame, path: str | os.PathLike) -> None:

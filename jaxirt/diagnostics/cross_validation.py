@@ -21,7 +21,7 @@ Fitter = str | Callable[[Responses], Fit]
 
 def cross_validate(
     data: Any,
-    models: Mapping[str, Fitter] | Sequence[str] = ("graded", "surprisal"),
+    models: Mapping[str, Fitter] | Sequence[str] | None = None,
     *,
     folds: int = 4,
     seed: int = 0,
@@ -29,11 +29,18 @@ def cross_validate(
     """Held-out marginal log-likelihood per person, in nats, a row per model.
 
     A model is "surprisal", "cycle", a name that `fit` takes, or a function from data to a fit.
+    The default is the graded model (the nominal, for keyed items) against "surprisal".
     `difference` is from the best model and `se_difference` its standard error over people. Someone
     with an answer that nobody outside their fold gave cannot be predicted, so they are never held
     out; `n` counts the rest.
     """
     data = as_responses(data)
+    if models is None:
+        keyed = dict.fromkeys(data.key, "nominal")
+        models = {
+            "nominal" if keyed else "graded": lambda part: fit(part, keyed),
+            "surprisal": "surprisal",
+        }
     named = models if isinstance(models, Mapping) else {model: model for model in models}
     people = (data.counts() * (data.row_weights() > 0) * (data.answers >= 0).any(0)).astype(int)
     if not named or not 2 <= folds <= people.sum():
@@ -54,7 +61,8 @@ def cross_validate(
             if events[name] != next(iter(events.values())):
                 raise ValueError(
                     f"{listing(events)} do not all model the same answers (right and wrong against "
-                    "every option, say), so their likelihoods cannot be compared."
+                    "every option, say), so their likelihoods cannot be compared. For keyed "
+                    'items, use "nominal".'
                 )
     if not converged.all():
         notify(f"Not every fit of {listing(np.array(list(named))[~converged].tolist())} converged.")

@@ -1,6 +1,5 @@
 """Likelihood-ratio tests."""
 
-import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
@@ -23,7 +22,7 @@ def likelihood_ratio_test(first: ParametricFit, second: ParametricFit) -> pd.Ser
                 "With sampling weights or priors, the statistic is not chi-squared. Use "
                 "fit.wald_test, or refit with priors=None."
             )
-    if _fingerprint(first) != _fingerprint(second):
+    if first.coding.fingerprint(first.responses()) != second.coding.fingerprint(second.responses()):
         raise ValueError(
             "The fits are not of the same answers, so their likelihoods do not compare."
         )
@@ -33,12 +32,3 @@ def likelihood_ratio_test(first: ParametricFit, second: ParametricFit) -> pd.Ser
         raise ValueError("Neither fit is nested in the other. Compare their AIC or BIC instead.")
     statistic = max(statistic, 0.0)
     return pd.Series({"statistic": statistic, "df": df, "p": chdtrc(df, statistic)})
-
-
-def _fingerprint(fit: ParametricFit) -> dict:
-    """Each item's option counts, which no order of rows, columns or codes changes."""
-    data = fit.responses()
-    return {
-        name: sorted(np.bincount(row + 1, data.counts())[1:])
-        for name, row in zip(fit.coding.names, fit.coding.options(data), strict=True)
-    }

@@ -14,13 +14,12 @@ from jaxirt.core.patterns import MISSING, Chunk
 from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses, as_responses
 from jaxirt.fitting import scoring
+from jaxirt.fitting.checks.multiplicity import false_discovery
+from jaxirt.fitting.checks.subject import require_room
 from jaxirt.fitting.precision import compiled, float64
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.units import Base, nats_per_unit
-
-# The two-way tables of all pairs and groups may have this many cells: 400 MB.
-MAX_CELLS = 50_000_000
 
 
 class _Table(NamedTuple):
@@ -73,8 +72,6 @@ def mutual_entropy_test(
     their sizes. `expected` and `sd` describe the replications, `excess` is `observed - expected`,
     `p` is one-sided, and `p_adjusted` controls the false discovery rate within a group.
     """
-    from scipy.stats import false_discovery_control  # A second to import, and only needed here.
-
     if not isinstance(by, Fit) or replications < 2:
         raise ValueError("The test needs a fitted model as by=, and at least 2 replications.")
     data = by.coding.responses(data)
@@ -111,15 +108,13 @@ def mutual_entropy_test(
         "excess": (observed - expected) / unit,
         "p": (1 + as_large) / (1 + valid),
     }
-    pairs = pd.MultiIndex.from_arrays(
-        [table.names[first], table.names[second]], names=["item", "other"]
-    )
+    pairs = by.coding.pairs()
     labels = ["within", *_group_labels(n_groups)]
     groups = {}
     for number, label in enumerate(labels):
         frame = pd.DataFrame({name: x[number, first, second] for name, x in columns.items()}, pairs)
         frame = frame[frame["n"] > 0]
-        groups[label] = frame.assign(p_adjusted=false_discovery_control(frame["p"]))
+        groups[label] = frame.assign(p_adjusted=false_discovery(frame["p"].to_numpy()))
     return pd.concat(groups, names=["group"])
 
 
@@ -132,10 +127,12 @@ def _matrices(kind: str, data: Any, by: Any, n_groups: int, base: Base) -> pd.Da
     scores = np.zeros(patterns.weights.size)
     if isinstance(by, Fit):
         by = by.score(data, method="index")["index"].fillna(0)
+    if isinstance(by, pd.Series) and not by.index.equals(data.ids):
+        by = by.reindex(data.ids) if by.index.is_unique else []
     if by is not None:
         by = np.asarray(by, float)
         if by.shape != (len(data),) or np.isnan(by[table.options.max(0) != MISSING]).any():
-            raise ValueError(f"by must be a fit, or one score for each of the {len(data)} rows.")
+            raise ValueError(f"by must be a fit, or one score for each of the {len(data)} ids.")
         scores[position] = np.nan_to_num(by)
     entropies = _entropies(patterns, max(2, int(table.n_options.max())), scores, n_groups)
     values = getattr(entropies, kind) / nats_per_unit(base, table.n_options)
@@ -158,12 +155,9 @@ def _table(data: Responses, by: Any, n_groups: int) -> _Table:
         table = _Table(pd.Index(data.items, name="item"), data.answers, n_options)
     if not 1 <= n_groups <= 100:
         raise ValueError(f"n_groups must be between 1 and 100, not {n_groups}.")
-    cells = (n_groups + 1) * (len(table.names) * int(table.n_options.max())) ** 2
-    if cells > MAX_CELLS:
-        raise ValueError(
-            f"The two-way tables would have {cells:,} cells, and the limit is {MAX_CELLS:,}. Use "
-            "fewer items or groups."
-        )
+    require_room(
+        "Mutual entropy", 5 * (n_groups + 1) * (len(table.names) * int(table.n_options.max())) ** 2
+    )
     return table
 
 

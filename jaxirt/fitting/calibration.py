@@ -12,8 +12,8 @@ from jaxirt.data import packing
 from jaxirt.data.codes import listing
 from jaxirt.data.coding import calibration_coding
 from jaxirt.data.notices import notify
-from jaxirt.data.responses import Responses, as_responses
-from jaxirt.fitting import constraints, engine, identification
+from jaxirt.data.responses import as_responses
+from jaxirt.fitting import constraints, engine, identification, orientation
 from jaxirt.fitting import families as named
 from jaxirt.fitting.axes import NormalAxis
 from jaxirt.fitting.factors import parse_factors
@@ -96,31 +96,32 @@ def fit(
             families=families,
             invariant=shared,
             anchors={k: v for anchor in known.values() for k, v in anchor.values.items()},
-            fixed=fixed or {},
+            fixed=fixed,
             equal=equal,
             free=free,
         )
         parameters, u = slots.parameters()
         penalty, u = parse_priors(priors, slots, u)
         identification.require_identified(slots, has_priors=penalty is not None)
-        _require_every_option(slots, data, ~shared & [name not in known for name in items])
+        own = [
+            name for name, held in zip(items, shared, strict=True) if not held and name not in known
+        ]
+        identification.require_every_option(coding, data, own)
         plan = first_plan(coding, structure, patterns)
         rule = plan.rule(parameters.template, patterns)
         problem = core.Problem(parameters, patterns, rule, penalty, plan.probe())
         advance(bar)
         estimate = engine.estimate(setup, problem, plan, u, bar, algorithm)
-        if (mirrored := _mirrored(slots, estimate.u)) is not None and not _signed(
-            penalty, mirrored != estimate.u
-        ):
+        mirrored = orientation.mirrored(slots, estimate.u)
+        if mirrored is not None and not _signed(penalty, mirrored != estimate.u):
             rule = estimate.plan.rule(slots.model(slots.values_at(mirrored)), patterns)
             problem = dataclasses.replace(problem, rule=rule)
             estimate = engine.estimate(setup, problem, estimate.plan, mirrored, bar, algorithm)
-        if not estimate.stopped and estimate.looks_flat():
-            _ = estimate.uncertainty
 
     if estimate.trouble:
         notify(f"The fit has not converged: {estimate.trouble}.")
-    _notice_reversed(slots, estimate.u, setup.trend, families)
+    negative = _negative(slots, estimate.u, setup.trend, families)
+    orientation.notice_reversed(orientation.reversed_items(slots, negative))
     return ParametricFit(
         grouped=estimate.step.model,
         coding=coding,
@@ -137,49 +138,12 @@ def fit(
     )
 
 
-def _require_every_option(slots: Slots, data: Responses, own: np.ndarray) -> None:
-    membership = slots.coding.membership(data)
-    if membership is not None and own.any():
-        counted = np.where(data.row_weights() > 0, membership, -1)
-        identification.require_every_option(slots, slots.coding.options(data), counted, own)
-
-
-def _ordinary_slopes(slots: Slots) -> np.ndarray:
-    """A nominal item's slopes are relative to its first option, so their signs say nothing."""
-    slope = (slots.name == "slope") & slots.exists
-    return slope & ~np.isin(
-        slots.field, slots.field[slope & (slots.position >= len(slots.factors))]
-    )
-
-
-def _mirrored(slots: Slots, u: np.ndarray) -> np.ndarray | None:
-    """The same fit with each factor's slopes summing to a positive number, if that is a change."""
-    values, slope = slots.values_at(u), _ordinary_slopes(slots)
-    sums = np.bincount(slots.factor[slope], values[0, slope], len(slots.factors))
-    if (sums >= 0).all():
-        return None
-    sign = np.append(np.where(sums < 0, -1, 1), 1)
-    values = values * np.where(slots.exists, sign[slots.factor] * sign[slots.other], 1)
-    mirrored = u.copy()
-    mirrored[slots.index()[~slots.pinned]] = values[~slots.pinned]
-    # Fixed values and ties can set the direction themselves.
-    return mirrored if np.array_equal(slots.values_at(mirrored), values) else None
-
-
 def _signed(penalty: core.Priors | None, changed: np.ndarray) -> bool:
     """Whether a prior cares about the sign of a changed parameter."""
     return penalty is not None and bool(np.asarray(penalty.kind)[changed].any())
 
 
-def _notice_reversed(slots: Slots, u: np.ndarray, trend: np.ndarray, families: list) -> None:
-    """Name the items of a single factor that run against it, also where slopes cannot show it."""
-    if slots.factors.exploratory:
-        return
-    slope = _ordinary_slopes(slots) & (slots.factors.pattern.sum(1) == 1)[slots.item]
+def _negative(slots: Slots, u: np.ndarray, trend: np.ndarray, families: list) -> np.ndarray:
+    """Negative slopes or, where a constraint hides them, clearly negative starting values."""
     constrained = np.array([named.slopes(family) != "free" for family in families])[slots.item]
-    against = np.where(constrained, trend[slots.item, slots.factor] < -0.2, slots.values_at(u) < 0)
-    if (against & slope).any():
-        notify(
-            f"Negative slope for {listing(slots.owners(against & slope))}. List reverse-keyed items "
-            "in reverse=."
-        )
+    return np.where(constrained, trend[slots.item, slots.factor] < -0.2, slots.values_at(u) < 0)

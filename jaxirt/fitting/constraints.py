@@ -25,10 +25,10 @@ def constrain(
     *,
     families: list,
     invariant: np.ndarray,
-    anchors: Mapping[Selector, float],
-    fixed: Mapping[Selector, float],
-    equal: Sequence[Sequence[Selector]],
-    free: Sequence[Selector],
+    anchors: Mapping[Selector, float] | None = None,
+    fixed: Mapping[Selector, float] | None = None,
+    equal: Sequence[Sequence[Selector]] = (),
+    free: Sequence[Selector] = (),
 ) -> None:
     """Apply the models' own constraints and the user's, and free the trait as far as they allow."""
     slots.tie[:, (slots.item >= 0) & invariant[slots.item]] = slots.tie[
@@ -46,9 +46,9 @@ def constrain(
             ],
             0.0,
         )
-    _fix(slots, anchors)
+    _fix(slots, anchors or {})
     given = unit | (slots.pinned[0] & slots.exists & (slots.value[0] != 0))
-    _fix(slots, fixed)
+    _fix(slots, fixed or {})
     for selectors in equal:
         for where in slots.sets(selectors):
             slots.join(where)
@@ -95,8 +95,9 @@ def _constrain_trait(slots: Slots, given: np.ndarray, free: Sequence[Selector]) 
         for group in range(n_groups):
             linked = slots.exists & (given | np.isin(slots.tie[group], slots.tie[:group]))
             scaled = slots.factor[linked & (slots.name == "slope")]
-            placed = slots.factors.pattern[slots.item[linked & (slots.name == "intercept")]].any(0)
-            wanted[group] = (slots.name == "mean") & placed[slots.factor]
+            loading = slots.factors.pattern[slots.item[linked & (slots.name == "intercept")]]
+            placed = np.nonzero(loading)[1]
+            wanted[group] = (slots.name == "mean") & np.isin(slots.factor, placed)
             wanted[group] |= moment & (slots.name != "mean") & np.isin(slots.factor, scaled)
     if not slots.factors.exploratory:
         wanted |= slots.name == "covariance"
@@ -120,7 +121,7 @@ def _keep_start_valid(slots: Slots, families: list) -> None:
             continue
         held = slots.pinned[group, own] | moved[group, own]
         new = old + np.interp(-old, -old[held], (new - old)[held])
-        if (np.diff(new) >= 0).any():
+        if (np.diff(new) > -1e-9).any():
             raise ValueError(
                 f"The intercepts of {slots.coding.names[j]!r} must fall from one level to the next, "
                 "which its constraints do not allow. Fix each level at its own value."

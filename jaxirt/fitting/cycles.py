@@ -26,6 +26,7 @@ class Cycles(NamedTuple):
     last: core.Cycle
     n_persons: float
     trace: pd.DataFrame
+    trend: np.ndarray
 
 
 def default_bins(n_persons: float) -> int:
@@ -44,8 +45,11 @@ def run_cycles(
     seed: int,
     start: ArrayLike | None,
 ) -> Cycles:
-    options = coding.options(data)
-    patterns, position = packing.pack(options, coding.n_options, data.row_weights(), merge=False)
+    # Each person breaks their own ties, so a row with a frequency is unrolled.
+    rows = np.repeat(np.arange(len(data)), data.counts().astype(int))
+    weights = (data.row_weights() / np.maximum(data.counts(), 1))[rows]
+    options = np.take(coding.options(data), rows, axis=1)
+    patterns, position = packing.pack(options, coding.n_options, weights, merge=False)
     n_persons = packing.n_persons(patterns)
     n_bins = max(default_bins(n_persons), basis.size + 1) if n_bins is None else n_bins
     if not basis.size <= n_bins <= min(MAX_BINS, n_persons / 5):
@@ -53,23 +57,23 @@ def run_cycles(
             f"The cycle needs at least as many bins as splines, at most {MAX_BINS}, and five "
             f"people to a bin. Here: {basis.size} splines, {n_bins} bins, {n_persons:g} people."
         )
-    if start is None:
-        index = _start(patterns, coding.mask, ranks(coding), coding.scores, np.array(seed))
-    else:
+    index, ends, trend = _start(patterns, coding.mask, ranks(coding), coding.scores, np.array(seed))
+    if start is not None:
         given = index_rows(start)
         if len(given) != len(data):
             raise ValueError(f"start has {len(given)} indices for {len(data)} rows.")
         index = np.zeros(patterns.weights.size)
-        index[position] = given
+        index[position] = given[rows]
     shares = np.pad(np.full(CELLS, 1 / CELLS), 1)
     settings = {
+        "ends": ends,
         "basis": basis,
         "n_bins": np.array(n_bins),
         "max_bins": next(size for size in (24, 64, MAX_BINS) if size >= n_bins),
         "penalty": np.array(penalty, float),
     }
     # On small data a call costs a good part of a cycle, so ten go into one.
-    batch = 10 if cycles % 10 == 0 and len(data) <= 50_000 else 1
+    batch = 10 if cycles % 10 == 0 and len(rows) <= 50_000 else 1
     history, last = [], None
     with progress("Cycling", cycles) as bar:
         for _ in range(cycles // batch):
@@ -78,9 +82,12 @@ def run_cycles(
             history.extend(trace)
             bar.update(batch)
     assert last is not None
-    rows = pd.RangeIndex(1, cycles + 1, name="cycle")
+    numbers = pd.RangeIndex(1, cycles + 1, name="cycle")
     return Cycles(
-        last, n_persons, pd.DataFrame(np.array(history), rows, ["mean_surprisal", "scope"])
+        last,
+        n_persons,
+        pd.DataFrame(np.array(history), numbers, ["mean_surprisal", "scope"]),
+        trend[:, 0],
     )
 
 
@@ -92,7 +99,7 @@ def bin_table(coding: Coding, last: core.Cycle) -> pd.DataFrame:
         "bin": number + 1,
         "lower": edges[number],
         "upper": edges[number + 1],
-        "centre": (edges[number] + edges[number + 1]) / 2,
+        "centre": np.asarray(last.centres)[number],
         "count": counts[item, option, number],
         "proportion": counts[item, option, number] / counts.sum(1)[item, number],
         "surprisal": np.asarray(last.binned)[item, option, number] / np.log(coding.n_options[item]),
@@ -119,15 +126,20 @@ def _repeat(
 @compiled
 def _start(
     data: core.Patterns, mask: Array, ranks: Array | None, scores: Array, seed: Array
-) -> Array:
+) -> tuple[Array, Array, Array]:
     """Ranks of sum scores, in which items that run against the rest count backwards.
 
-    An item without a scored answer counts as its mean.
+    An item without a scored answer counts as its mean. Also returns the end of the index for people
+    with the lowest or highest possible score, and the items' starting slopes.
     """
     start = core.moment_start(data, mask, ranks)
     shares = start.shares * jnp.isfinite(scores)
     mean = jnp.nansum(shares * scores, axis=1) / shares.sum(1)
     backwards = (start.slope < 0) & (ranks is None)
-    lookup = data.lookup(jnp.nan_to_num(scores - mean[:, None]) * jnp.where(backwards, -1, 1))
-    totals = data.map(lambda chunk: chunk.total(lookup))
-    return core.jittered_ranks(totals, data.weights.ravel(), key=jax.random.key(seed))
+    scores = (scores - mean[:, None]) * jnp.where(backwards, -1, 1)
+    extremes = (scores - end(scores, axis=1, keepdims=True) for end in (jnp.nanmin, jnp.nanmax))
+    lookup = data.lookup(jnp.nan_to_num(jnp.stack([scores, *extremes], axis=2)))
+    total, above_lowest, below_highest = data.map(lambda chunk: chunk.total(lookup).T).T
+    ends = jnp.where(above_lowest < 1e-9, 0, jnp.where(below_highest > -1e-9, 100, jnp.nan))
+    index = core.jittered_ranks(total, data.weights.ravel(), key=jax.random.key(seed))
+    return index, ends, start.slope

@@ -65,15 +65,17 @@ class Estimate:
         if self.plan.dims > 1:
             rule = Sampling(self.plan.dims, 256).rule(self.step.model, problem.data)
             problem = dataclasses.replace(problem, rule=rule)
-        information = _observed_information(problem, self.u, self.setup.squared_weights)
-        return invert(*information, np.asarray(self.step.solution.whitener), self.n_free)
+        hessian, meat = _observed_information(problem, self.u, self.setup.squared_weights)
+        limits = faults.largest_errors(self.setup.slots, self.u)
+        return invert(hessian, meat, np.asarray(self.step.solution.whitener), limits)
 
     def looks_flat(self) -> bool:
         """Whether the cheap signs of a singular information matrix call for the exact one."""
-        whitener = np.asarray(self.step.solution.whitener)[: self.n_free, : self.n_free]
-        pattern = self.setup.slots.factors.pattern
-        slow = self.passes > 40 * self.plan.dims
-        return bool(slow or pattern.sum(0).min() <= 3 or (whitener**2).sum(0).max() > 4)
+        slots, whitener = self.setup.slots, np.asarray(self.step.solution.whitener)
+        rough = np.sqrt((whitener**2).sum(0))[: self.n_free]
+        wide = rough > faults.largest_errors(slots, self.u) / 50
+        few_items = slots.factors.pattern.sum(0).min() <= 3
+        return bool(few_items or self.passes > 40 * self.plan.dims or wide.any())
 
 
 def run(
@@ -135,7 +137,10 @@ def estimate(
         # Half way between the two values lies that of the rule that has both sets of nodes.
         loglik = float(step.penalty - (step.solution.value + check.value) / 2)
         step = step._replace(solution=step.solution._replace(whitener=check.whitener))
-        return Estimate(setup, problem, plan, step, loglik, error, passes, stopped)
+        result = Estimate(setup, problem, plan, step, loglik, error, passes, stopped)
+        if not stopped and result.looks_flat():
+            _ = result.uncertainty
+        return result
 
 
 @compiled

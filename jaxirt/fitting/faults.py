@@ -9,6 +9,7 @@ from jaxirt.fitting.slots import Slots
 MAX_SLOPE = 20.0
 # An asymptote this near 0 or 1, on the logit scale, has reached its bound.
 MAX_LOGIT = 7.0
+MAX_SE = 100.0
 
 
 def runaway(slots: Slots, u: np.ndarray) -> str:
@@ -20,8 +21,9 @@ def runaway(slots: Slots, u: np.ndarray) -> str:
     steep = (slots.name == "slope") & slots.exists & estimated & (slope > MAX_SLOPE)
     if steep.any():
         return (
-            f"the slope of {listing(slots.owners(steep))} grows without bound. Such an item repeats "
-            "another, or is all but determined by the rest: remove it, or give slopes a prior"
+            f"the slope of {listing(slots.owners(steep))} grows without bound. Such an item "
+            "repeats another, or the rest have too little in common to balance it. Remove it, or "
+            "give slopes a prior"
         )
     flat = (slots.name == "variance") & ~slots.pinned & (values < 1e-4)
     if flat.any():
@@ -50,6 +52,20 @@ def at_bound(slots: Slots, u: np.ndarray) -> str:
         for name in dict.fromkeys(slots.name[extreme.any(0)])
     ]
     return " and ".join(parts) + ". Give it a prior, or fix it" if parts else ""
+
+
+def largest_errors(slots: Slots, u: np.ndarray) -> np.ndarray:
+    """The standard error past which each free parameter counts as undetermined.
+
+    The likelihood levels off towards an infinite slope, so an optimiser can come to rest on its
+    way there; the error is then as large as the slope. A spline is held by its penalty.
+    """
+    values, index = np.abs(slots.values_at(u)), slots.index()
+    limits = np.where((slots.name == "slope") & (values > 6), values, MAX_SE)
+    limits[:, slots.name == "contrast"] = np.inf
+    by_parameter = np.zeros(index.max() + 1)
+    by_parameter[index[~slots.pinned]] = limits[~slots.pinned]
+    return by_parameter
 
 
 def undetermined(slots: Slots, lost: np.ndarray) -> str:

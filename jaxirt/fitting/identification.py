@@ -3,6 +3,8 @@
 import numpy as np
 
 from jaxirt.data.codes import listing
+from jaxirt.data.coding import Coding
+from jaxirt.data.responses import Responses
 from jaxirt.fitting.slots import Slots
 
 
@@ -73,8 +75,13 @@ def _require_fixed_scale(slots: Slots) -> None:
     sizes, directions = np.linalg.eigh(rows.T @ rows)
     if sizes[0] > 1e-9:
         return
-    loose = np.abs(directions[:, 0]).reshape(n_groups, dims, 1 + dims)
-    g, d, e = np.unravel_index(loose.argmax(), loose.shape)
+    loose = (directions[:, sizes <= 1e-9] ** 2).sum(1).reshape(n_groups, dims, 1 + dims)
+    # Name the earliest group, and a rotation before the changes of unit that come with it.
+    rotation = np.hstack([np.zeros((dims, 1)), 1 - np.eye(dims)])
+    urgency = (loose > 1e-6) * (
+        loose + 2 * rotation + 4 * np.arange(n_groups, 0, -1)[:, None, None]
+    )
+    g, d, e = np.unravel_index(urgency.argmax(), loose.shape)
     names = slots.factors.names
     where = f" in group {slots.coding.groups[g]!r}" * (n_groups > 1)
     if e == 0:
@@ -92,19 +99,28 @@ def _require_fixed_scale(slots: Slots) -> None:
     )
 
 
-def require_every_option(
-    slots: Slots, options: np.ndarray, membership: np.ndarray, own: np.ndarray
-) -> None:
-    """An item with its `own` parameters in each group needs each option chosen in each."""
-    for group, label in enumerate(slots.coding.groups):
-        for j in np.flatnonzero(own):
-            item = slots.coding.items[j]
-            counts = np.bincount(
-                options[j, membership == group] + 1, minlength=len(item.labels) + 1
+def unseen_options(coding: Coding, data: Responses) -> dict:
+    """For each item that has one, the first group that left options unchosen, and those options."""
+    membership, unseen = coding.membership(data), {}
+    if membership is None:
+        return unseen
+    weights, n_groups = data.row_weights(), len(coding.groups)
+    for item, answers in zip(coding.items, coding.options(data), strict=True):
+        size = len(item.labels) + 1
+        counts = np.bincount(membership * size + answers + 1, weights, n_groups * size)
+        for label, row in zip(coding.groups, counts.reshape(n_groups, size)[:, 1:], strict=True):
+            if not row.all():
+                codes = [code for code, n in zip(item.labels, row, strict=True) if not n]
+                unseen.setdefault(item.name, (label, codes))
+    return unseen
+
+
+def require_every_option(coding: Coding, data: Responses, items: list) -> None:
+    """An item with parameters of its own in each group needs each option chosen in each."""
+    for name, (label, codes) in (unseen_options(coding, data) if items else {}).items():
+        if name in items:
+            raise ValueError(
+                f"Nobody in group {label!r} answered {listing(codes)} to {name!r}, so the item "
+                "cannot have parameters of its own there. List it in invariant=, or merge that "
+                "option with a neighbour."
             )
-            if unseen := [code for code, n in zip(item.labels, counts[1:], strict=True) if not n]:
-                raise ValueError(
-                    f"Nobody in group {label!r} answered {listing(unseen)} to {item.name!r}, so the "
-                    "item cannot have parameters of its own there. List it in invariant=, or merge "
-                    "that option with a neighbour."
-                )

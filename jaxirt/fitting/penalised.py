@@ -1,4 +1,4 @@
-"""Surprisal curves by penalised marginal likelihood, with the penalty chosen from the data."""
+"""Surprisal curves by penalised marginal likelihood, with the penalties chosen from the data."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import scipy.linalg
 from jaxtyping import Array
 
 from jaxirt import core
@@ -14,7 +15,8 @@ from jaxirt.core.families.spline import bend_roughness
 from jaxirt.core.parameters import FIXED
 from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
-from jaxirt.fitting import engine, grids, problems
+from jaxirt.fitting import engine, grids, orientation, problems
+from jaxirt.fitting.axes import REACH
 from jaxirt.fitting.factors import parse_factors
 from jaxirt.fitting.families import Builder
 from jaxirt.fitting.plans import Line, first_plan
@@ -22,8 +24,13 @@ from jaxirt.fitting.precision import compiled
 from jaxirt.fitting.progress import advance, progress
 from jaxirt.fitting.slots import Slots
 
-# The search starts at this penalty and steps by this factor, within these limits.
-FIRST, FACTOR, LIMITS = 30.0, 3.0, (0.01, 1e4)
+# The penalties that an item can get. The largest leaves no bend to speak of.
+PENALTIES = np.geomspace(0.01, 1e7, 91)
+# The search starts from loose curves, which show what the items can only do together.
+FIRST, ROUNDS = 1.0, 4
+# On a rating scale, curves that give a larger share of people several minima have bent to suit a
+# response style, such as a taste for both extremes, and no longer follow one trait.
+MAX_AMBIGUOUS = 0.1
 # The prior standard deviation of an unordered option's slope. It keeps the curve of an option that
 # only a few extreme people chose finite.
 SLOPE_SD = 3.0
@@ -33,9 +40,10 @@ _roughness = compiled(bend_roughness)
 
 class Penalised(NamedTuple):
     estimate: engine.Estimate
-    penalty: float
-    edf: pd.Series
+    penalty: np.ndarray
+    edf: np.ndarray
     search: pd.DataFrame
+    reversed_items: list
 
 
 class _Straight(eqx.Module):
@@ -53,57 +61,94 @@ class _Straight(eqx.Module):
 def fit_penalised(
     data: Responses, coding: Coding, basis: core.Basis, penalty: float | None
 ) -> Penalised:
-    """With no penalty given, take the one of highest Laplace-approximate evidence."""
+    """With no penalty given, each item gets the one of highest Laplace-approximate evidence."""
     families = ["graded" if item.ordered else "nominal" for item in coding.items]
-    factors = parse_factors(1, coding.names)
-    with progress("Fitting surprisal curves", 3 if penalty else 8) as bar:
-        setup = problems.set_up(
-            data, coding, factors, _Straight(Builder.of(families, "logit"), basis)
-        )
-        setup.slots.pinned[:, setup.slots.item < 0] = True
-        parameters, u = setup.slots.parameters()
+    factors, each = parse_factors(1, coding.names), np.ones(len(coding.items))
+    with progress("Fitting surprisal curves", 4 if penalty else 4 + ROUNDS) as bar:
+        build = _Straight(Builder.of(families, "logit"), basis)
+        setup = problems.set_up(data, coding, factors, build)
+        slots, patterns = setup.slots, setup.patterns
+        slots.pinned[:, slots.item < 0] = True
+        parameters, u = slots.parameters()
         advance(bar)
         index = np.asarray(parameters.items)[0]
-        fixed, rough = _penalty_blocks(setup.slots, basis)
-        n_bends = ((index != FIXED) & (rough.diagonal() > 0)).sum()
+        ridge, rough = _penalty_blocks(slots, basis)
         # Splines are less smooth than logistic curves, and their integrals converge more slowly.
-        plan = Line(max(64, grids.finer_size(first_plan(coding, factors, setup.patterns).size)))
-        rule = plan.rule(parameters.template, setup.patterns)
+        plan = Line(max(64, grids.finer_size(first_plan(coding, factors, patterns).size)))
+        rule = plan.rule(parameters.template, patterns)
 
-        def penalised(strength: float) -> core.Problem:
-            quadratic = core.Quadratic(*jax.device_put((index, fixed + strength * rough)))
-            return core.Problem(parameters, setup.patterns, rule, quadratic)
+        def problem(strengths: np.ndarray) -> core.Problem:
+            blocks = jax.device_put((index, ridge + strengths[:, None, None] * rough))
+            return core.Problem(parameters, patterns, rule, core.Quadratic(*blocks))
 
-        tried: dict[float, tuple[float, Array]] = {}
+        def optimum(strengths: np.ndarray, u: np.ndarray) -> np.ndarray:
+            return np.asarray(engine.optimize(setup, problem(strengths), u, bar)[0].solution.x)
 
-        def evidence(strength: float, u: np.ndarray | Array) -> float:
-            u = engine.optimize(setup, penalised(strength), u, bar)[0].solution.x
-            there = engine.run(penalised(strength), u, 1).solution
-            volume = np.log(np.diagonal(there.whitener)).sum() + n_bends * np.log(strength) / 2
-            tried[strength] = float(volume - there.value), u
-            return tried[strength][0]
+        # The unbent fit settles the direction, so that the index rises with the graded theta.
+        u = optimum(PENALTIES[-1] * each, u)
+        u = u if (mirrored := orientation.mirrored(slots, u)) is None else mirrored
+        against = orientation.reversed_items(slots, slots.values_at(u) < 0)
 
-        if penalty is None:
-            penalty = FIRST
-            evidence(penalty, u)
-            for factor in (1 / FACTOR, FACTOR):
-                while LIMITS[0] < (trial := penalty * factor) < LIMITS[1]:
-                    if not evidence(trial, tried[penalty][1]) > tried[penalty][0]:
-                        break
-                    penalty = trial
-                if penalty != FIRST:
-                    break
-            u = tried[penalty][1]
-            penalty = _vertex(penalty, {strength: x[0] for strength, x in tried.items()})
-        estimate = engine.estimate(setup, penalised(penalty), plan, u, bar)
+        strengths, floor, history = (penalty or FIRST) * each, 0.0, []
+        while penalty is None:
+            u = optimum(strengths, u)
+            there = engine.run(problem(strengths), u, 1)
+            ambiguous = float(_ambiguous(there.model, patterns))
+            history.append(
+                (np.median(strengths), float(there.penalty - there.solution.value), ambiguous)
+            )
+            if "nominal" not in families and ambiguous > MAX_AMBIGUOUS and floor < PENALTIES[-1]:
+                floor = 2 * max(floor, np.quantile(strengths, 0.25, method="lower"))
+            elif len(history) >= ROUNDS:
+                break
+            covariance = _covariances(there.solution, index)
+            best = [
+                _best_penalty(*item, rough, u)
+                for item in zip(index, covariance, strengths, strict=True)
+            ]
+            strengths = np.maximum(best, floor)
+        estimate = engine.estimate(setup, problem(strengths), plan, u, bar)
 
     # The diagonal of (H + S)^-1 H, which is 1 - (H + S)^-1 S, shares the degrees of freedom out.
-    whitener = np.asarray(estimate.step.solution.whitener).T[index] * (index != FIXED)[..., None]
-    shrunk = ((whitener @ whitener.mT) * (fixed + penalty * rough)).sum((1, 2))
-    edf = pd.Series((index != FIXED).sum(1) - shrunk, coding.index(), name="edf")
-    search = pd.DataFrame({"log_evidence": {strength: x[0] for strength, x in tried.items()}})
-    search = (search - search.max()).sort_index().rename_axis("penalty")
-    return Penalised(estimate, penalty, edf, search)
+    shrunk = _covariances(estimate.step.solution, index) * (
+        ridge + strengths[:, None, None] * rough
+    )
+    rounds = pd.RangeIndex(1, len(history) + 1, name="round")
+    search = pd.DataFrame(history, rounds, ["median_penalty", "loglik", "ambiguous"])
+    return Penalised(
+        estimate, strengths, (index != FIXED).sum(1) - shrunk.sum((1, 2)), search, against
+    )
+
+
+def _covariances(solution: core.Solution, index: np.ndarray) -> np.ndarray:
+    """Each item's block of the inverse of the optimiser's metric."""
+    root = np.asarray(solution.whitener).T[index] * (index != FIXED)[..., None]
+    return root @ root.mT
+
+
+def _best_penalty(
+    index: np.ndarray, covariance: np.ndarray, penalty: float, rough: np.ndarray, u: np.ndarray
+) -> float:
+    """Maximise one item's evidence, taking the likelihood as normal and the other penalties as set.
+
+    In the coordinates that diagonalise both roughness and information, that is a sum of scalars.
+    """
+    bends = (index != FIXED) & (rough.diagonal() > 0)
+    precision = np.linalg.inv(covariance[np.ix_(bends, bends)])
+    sizes, directions = scipy.linalg.eigh(precision, rough[np.ix_(bends, bends)])
+    pull = directions.T @ precision @ u[index[bends]]
+    total = (sizes - penalty).clip(min=0) + PENALTIES[:, None]
+    evidence = (pull**2 / total + np.log(PENALTIES[:, None] / total)).sum(1) / 2
+    # Where no bend is worth a nat, none is kept: it would only fit noise.
+    return PENALTIES[evidence.argmax() if evidence.max() > evidence[-1] + 1 else -1]
+
+
+@compiled
+def _ambiguous(model: core.Model, data: core.Patterns) -> Array:
+    """The share of people whose F has several minima."""
+    mesh = jnp.linspace(-REACH, REACH, 32)
+    found = core.index_scores(model.group(0).items, data, mesh, mesh).minima.found
+    return (data.weights.ravel() * (found > 1)).sum() / data.size.sum()
 
 
 def _penalty_blocks(slots: Slots, basis: core.Basis) -> tuple[np.ndarray, np.ndarray]:
@@ -119,14 +164,3 @@ def _penalty_blocks(slots: Slots, basis: core.Basis) -> tuple[np.ndarray, np.nda
     n_bends = n_steps * basis.size
     rough[-n_bends:, -n_bends:] = np.kron(np.eye(n_steps), _roughness(basis))
     return fixed, rough
-
-
-def _vertex(best: float, evidence: dict[float, float]) -> float:
-    """The peak of the parabola, in log penalty, through the best penalty and its neighbours."""
-    ladder = sorted(evidence)
-    at = ladder.index(best)
-    if not 0 < at < len(ladder) - 1:
-        return best
-    low, middle, high = (evidence[strength] for strength in ladder[at - 1 : at + 2])
-    bend = low - 2 * middle + high
-    return best * FACTOR ** ((low - high) / (2 * bend)) if bend < 0 else best

@@ -48,7 +48,7 @@ class Plan(abc.ABC):
 
     def probe(self) -> core.Grid | None:
         """Points for the optimiser's metric."""
-        return None if self.dims == 1 else _probe(self.dims)
+        return None if self.dims == 1 else _symmetric_points(64, self.dims)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,9 +139,16 @@ def _net(size: int, dims: int) -> np.ndarray:
 
 @functools.cache
 @float64
-def _probe(dims: int) -> core.Grid:
-    """Symmetric points with exactly unit covariance, which keeps the metric positive."""
-    z = ndtri((_net(64, dims) + 0.5) / 2**32)
+def population_grid(dims: int) -> core.Grid:
+    """For means over a population of several factors, which are far smoother than a likelihood."""
+    return core.normal_grid(24, dims, limit=6.0) if dims <= 3 else _symmetric_points(4096, dims)
+
+
+@functools.cache
+@float64
+def _symmetric_points(half: int, dims: int) -> core.Grid:
+    """Their covariance is exactly the identity, which keeps the optimiser's metric positive."""
+    z = ndtri((_net(half, dims) + 0.5) / 2**32)
     z = np.concatenate([z, -z])
     z = z @ np.linalg.inv(np.linalg.cholesky(z.T @ z / len(z))).T
     return core.Grid(*jax.device_put((z, np.full(len(z), -np.log(len(z))))))

@@ -77,7 +77,8 @@ def _echelon(slope: np.ndarray, shared: np.ndarray | None) -> tuple[np.ndarray, 
     """A rotation that gives the most distinct items zero slopes, and a mask with those zeros."""
     dims = slope.shape[1]
     eligible = shared if shared is not None and shared.sum() >= dims else np.ones(len(slope))
-    rotation, _, order = scipy.linalg.qr(slope.T * eligible, pivoting=True)  # pyright: ignore
+    decomposition: Any = scipy.linalg.qr(slope.T * eligible, pivoting=True)
+    rotation, _, order = decomposition
     kept = np.ones(slope.shape)
     kept[order[:dims]] = np.tri(dims)
     return rotation * np.where((slope @ rotation).sum(0) < 0, -1, 1), kept

@@ -21,11 +21,16 @@ from jaxirt.data.notices import notify
 from jaxirt.data.responses import Responses
 from jaxirt.fitting import grids, scoring, tables
 from jaxirt.fitting.axes import Axis, NormalAxis
+from jaxirt.fitting.checks.dependence import local_dependence
+from jaxirt.fitting.checks.item_fit import item_fit, person_fit
+from jaxirt.fitting.checks.model_fit import model_fit
+from jaxirt.fitting.checks.reliability import reliability, sum_score_table
+from jaxirt.fitting.checks.subject import Subject
 from jaxirt.fitting.curves import Curves, finite_points, index_rows
 from jaxirt.fitting.engine import Estimate
 from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.faults import undetermined
-from jaxirt.fitting.plans import Plan, Sampling
+from jaxirt.fitting.plans import Plan, Sampling, population_grid
 from jaxirt.fitting.precision import compiled, float64, padded
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.uncertainty import known
@@ -35,7 +40,6 @@ _eap = compiled(core.eap)
 _information = compiled(core.information)
 _plausible = compiled(lambda *args: core.plausible_values(*args[:3], key=jax.random.key(args[3])))
 _log_likelihoods = compiled(core.log_likelihoods)
-_summed_surprisal = compiled(core.summed_surprisal)
 _surprisal_errors = compiled(core.surprisal_errors)
 
 
@@ -181,31 +185,14 @@ class Fit(Curves):
         `above_best` is the minimum's height over the lowest one, and `depth` how far F must rise
         from it to reach a lower one; both in nats. `row` is the position in the data, from 0.
         """
-        (items, axis), data = self.common_curves(), self.responses(data)
-        persons = self._people(data)
-        found = scoring.index_minima(items, axis, persons).minima.found * ~persons.silent
-        rows = np.flatnonzero(found > 1)
-        persons = self._people(data.take(rows if rows.size else np.arange(1)))
-        most = 1 << int(max(found.max(), 4) - 1).bit_length()
-        best = scoring.index_minima(items, axis, persons, most).minima
-        person, rank = np.nonzero(np.arange(most) < found[rows, None])
-        mesh = scoring.index_mesh(items, axis)
-        curves = persons.by_row(_summed_surprisal(items, persons.patterns, mesh))[person]
-        place, value = best.place[person, rank], best.value[person, rank]
-        columns = {
-            "row": rows[person],
-            "rank": rank + 1,
-            "index": axis.index(place),
-            "surprisal": value,
-            "above_best": value - best.value[person, 0],
-            "depth": scoring.depths(mesh, curves, place, value),
-        }
-        return pd.DataFrame(columns, persons.ids[person])
+        return scoring.minima_table(*self.common_curves(), self.coding, self.responses(data))
 
     def person_curves(self, data: Any = None, *, index: ArrayLike | None = None) -> pd.DataFrame:
         """F, the summed surprisal of the chosen options in nats: a row per person."""
         (items, axis), rows, persons = self.common_curves(), index_rows(index), self._people(data)
-        curves = _summed_surprisal(items, persons.patterns, padded(axis.trait(rows.to_numpy())))
+        curves = scoring.summed_surprisal(
+            items, persons.patterns, padded(axis.trait(rows.to_numpy()))
+        )
         return pd.DataFrame(persons.by_row(curves[:, : len(rows)]), persons.ids, rows)
 
     def bands(
@@ -236,6 +223,50 @@ class Fit(Curves):
         )
         cells = {name: x[self.coding.mask, : len(rows)].T.ravel() for name, x in columns.items()}
         return pd.DataFrame(cells, labels)
+
+    @float64
+    def model_fit(self, data: Any = None) -> pd.Series:
+        """`m2` (C2, for ordered items), `df`, `p`, `rmsea` with its 90% limits, `srmsr`, `cfi`, `tli`.
+
+        `g2` and `x2` follow if there are at most 10,000 possible patterns. All use the `n` people
+        who answered every item. On other data than the fit's own, nothing counts as estimated.
+        """
+        return model_fit(self._subject(data))
+
+    @float64
+    def item_fit(self, data: Any = None) -> pd.DataFrame:
+        """S-X2, on the `n_s_x2` people who answered every item; infit and outfit, on all `n`."""
+        return item_fit(self._subject(data))
+
+    @float64
+    def person_fit(self, data: Any = None) -> pd.DataFrame:
+        """`zh` over each row's answers, and its lower-tail `p`. Odd patterns are far below zero."""
+        return person_fit(self._subject(data))
+
+    @float64
+    def local_dependence(self, data: Any = None) -> pd.DataFrame:
+        """Q3, LD-X2 and mutual entropy for each pair of items, on the `n` who answered both."""
+        return local_dependence(self._subject(data))
+
+    @float64
+    def reliability(self, data: Any = None) -> pd.DataFrame:
+        """Each factor's `marginal` reliability and, if there are data, its EAPs' `empirical` one."""
+        return reliability(
+            self.grouped,
+            self._population(),
+            self.coding,
+            self.factors.names,
+            self._any_subject(data),
+        )
+
+    @float64
+    def sum_score_table(self, data: Any = None) -> pd.DataFrame:
+        """The EAP and T-score for each sum of the codes, for people who answer every item."""
+        self.one_factor()
+        self._require_normal_trait("A table of T-scores")
+        return sum_score_table(
+            self.grouped, self._population(), self.coding, self._any_subject(data)
+        )
 
     def __repr__(self) -> str:
         return self.summary()
@@ -269,6 +300,38 @@ class Fit(Curves):
         if self.plan is None or len(self.factors) == 1:
             return self.axis.grid(self.grouped)
         return self.plan.rule(self.grouped, persons.patterns)
+
+    def _population(self) -> core.Grid:
+        dims = len(self.factors)
+        return self.axis.grid(self.grouped) if dims == 1 else population_grid(dims)
+
+    def _subject(self, data: Any) -> Subject:
+        own = self.data is not None and (data is None or self._is_calibration(self.responses(data)))
+        counts = self._item_parameters() if own else np.zeros(len(self.coding.items))
+        return Subject(
+            self.grouped,
+            self.coding,
+            self.factors,
+            self.responses(data),
+            self._population(),
+            self._rule,
+            self.estimate if own else None,
+            counts,
+        )
+
+    def _any_subject(self, data: Any) -> Subject | None:
+        return None if data is None and self.data is None else self._subject(data)
+
+    def _is_calibration(self, data: Responses) -> bool:
+        """Whether the data are the calibration's again, in any order."""
+        return self.coding.fingerprint(data) == self.coding.fingerprint(self.responses())
+
+    def _item_parameters(self) -> np.ndarray:
+        """Each item's number of estimated parameters; one that items share is split among them."""
+        if self.estimate is None:
+            return np.full(len(self.coding.items), np.nan)
+        index = np.asarray(self.estimate.problem.parameters.items)
+        return (1 / np.bincount(index.ravel() + 1)[index + 1] * (index >= 0)).sum((0, 2))
 
     def _report(self) -> list[core.Quantity]:
         return (
@@ -307,14 +370,15 @@ class Fit(Curves):
         best, moments = scoring.index_minima(items, axis, persons)
         trait = best.place[:, 0]
         index, mesh = axis.index(trait), axis.mesh(1000)
-        expected = self.expected_score(axis.index(mesh)).to_numpy().sum(1)
+        expected = self.expected_score(axis.index(mesh)).to_numpy()
+        scoring.notice_fold(expected)
         squared_error = moments[:, 1] - 2 * index * moments[:, 0] + index**2
         table = persons.table(
             {
                 "index": index,
                 "se": np.sqrt(squared_error.clip(min=0)),
                 "arc_length": self.cumulative_scope(index).to_numpy(),
-                "expected_score": np.interp(trait, mesh, expected),
+                "expected_score": np.interp(trait, mesh, expected.sum(1)),
                 "surprisal": best.value[:, 0],
             }
         )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from jaxirt import core
 from jaxirt.data.coding import Coding
+from jaxirt.data.notices import notify
 from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses
 from jaxirt.fitting import grids
@@ -17,6 +18,7 @@ from jaxirt.fitting.precision import compiled, float64
 # How many standard deviations out each mode is sought. Beyond that it is called infinite.
 LIMITS = {"map": 12.0, "ml": 200.0, "wle": 200.0}
 
+summed_surprisal = compiled(core.summed_surprisal)
 _surprisals = compiled(core.surprisals)
 _joint_modal_scores = compiled(core.joint_modal_scores)
 _modal_scores = compiled(core.modal_scores)
@@ -77,7 +79,42 @@ def index_minima(items: core.Items, axis: Axis, persons: People, n_minima: int =
     return persons.by_row(scores)
 
 
-def depths(
+def notice_fold(expected: np.ndarray) -> None:
+    """Warn if the scale's expected score, given by index and item, turns back on itself."""
+    half = len(expected) // 2
+    total = expected @ np.where(expected[half:].mean(0) < expected[:half].mean(0), -1, 1)
+    if (np.maximum.accumulate(total) - total).max() > 0.15 * np.ptp(total):
+        notify(
+            "The expected sum score falls over part of the index, so the index does not rank "
+            "people there. Use the default method and penalty, or fewer splines."
+        )
+
+
+def minima_table(items: core.Items, axis: Axis, coding: Coding, data: Responses) -> pd.DataFrame:
+    persons = people(coding, data)
+    found = index_minima(items, axis, persons).minima.found * ~persons.silent
+    several, mesh = np.flatnonzero(found > 1), index_mesh(items, axis)
+    most, blocks = 1 << int(max(found.max(), 4) - 1).bit_length(), []
+    # Depths need whole curves, so only some people are held at a time.
+    for rows in np.array_split(several, 1 + len(several) // 6000):
+        persons = people(coding, data.take(rows if rows.size else np.arange(1)))
+        best = index_minima(items, axis, persons, most).minima
+        person, rank = np.nonzero(np.arange(most) < found[rows, None])
+        curves = persons.by_row(summed_surprisal(items, persons.patterns, mesh))[person]
+        place, value = best.place[person, rank], best.value[person, rank]
+        columns = {
+            "row": rows[person],
+            "rank": rank + 1,
+            "index": axis.index(place),
+            "surprisal": value,
+            "above_best": value - best.value[person, 0],
+            "depth": _depths(mesh, curves, place, value),
+        }
+        blocks.append(pd.DataFrame(columns, persons.ids[person]))
+    return pd.concat(blocks)
+
+
+def _depths(
     mesh: np.ndarray, curves: np.ndarray, place: np.ndarray, value: np.ndarray
 ) -> np.ndarray:
     """How far each curve must rise from its minimum before it can fall lower.

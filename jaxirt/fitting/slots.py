@@ -1,5 +1,6 @@
 """Every coefficient of a model by name, and the constraints on them."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -44,10 +45,11 @@ class Slots:
         (n_items, self.width), dims = used.shape, len(factors)
         self.n_own = used.size
 
-        columns = []
+        columns, whole = [], []
         for field, (path, leaf) in enumerate(_fields(template.items)):
             name, size = jax.tree_util.keystr(path[-1:], simple=True), leaf[0, 0].size
             sloped = name == "slope"
+            whole += [sloped and leaf.ndim == 3] * size
             columns += [(name, field, p, p % dims if sloped else -1) for p in range(size)]
         names, *numbers = zip(*columns, strict=True)
         row, column = np.array([(d, e) for d in range(dims) for e in range(d + 1)]).T
@@ -60,6 +62,8 @@ class Slots:
         self.name = np.array([n.removeprefix("logit_") for n in names] * n_items + moments)
         self.field, self.position = (np.array([*x * n_items, *none]) for x in numbers[:2])
         self.factor = np.array([*numbers[2] * n_items, *range(dims), *column])
+        # A slope of the whole item, unlike a nominal option's, says which way the item runs.
+        self.item_slope = np.array(whole * n_items + [False] * len(none))
         self.other = np.append(np.full(self.n_own + dims, -1), row)
 
         self.padding = ~np.append(used, np.ones(len(none), bool))
@@ -68,11 +72,18 @@ class Slots:
         values = np.concatenate(
             [coefficients.ravel(), template.mean[0], template.covariance[0][row, column]]
         )
-        n_groups = len(coding.groups)
-        self.value = np.repeat(values[None], n_groups, axis=0)
-        self.start = self.value.copy()
-        self.tie = np.arange(self.value.size).reshape(self.value.shape)
-        self.pinned = np.repeat(~self.exists[None], n_groups, axis=0)
+        self._release(np.repeat(values[None], len(coding.groups), axis=0))
+
+    def released(self, values: np.ndarray) -> "Slots":
+        """The same slots without any constraint, starting from these values."""
+        slots = copy.copy(self)
+        slots._release(values)
+        return slots
+
+    def _release(self, values: np.ndarray) -> None:
+        self.value, self.start = values.copy(), values.copy()
+        self.tie = np.arange(values.size).reshape(values.shape)
+        self.pinned = np.repeat(~self.exists[None], len(values), axis=0)
 
     def select(self, selector: Selector) -> Selection:
         if isinstance(selector, str) or not 2 <= len(selector) <= 4:
@@ -122,7 +133,7 @@ class Slots:
             raise ValueError(f"{selectors!r} is one parameter, which has nothing to equal.")
         return [(group[place == p], slot[place == p]) for p in np.unique(place)]
 
-    def on_own_scale(self, selector: Selector, slots: np.ndarray, values: Any) -> np.ndarray:
+    def on_own_scale(self, selector: Selector, slots: Any, values: Any) -> np.ndarray:
         """Given values as the model holds them: asymptotes as logits."""
         values = np.asarray(values, float).ravel()
         if not np.isfinite(values).all() or len(values) != 1:
@@ -202,14 +213,14 @@ class Slots:
         """The items or factors that the chosen slots, by group and slot, belong to."""
         return list(dict.fromkeys(self._owner(slot) for slot in np.flatnonzero(chosen.any(0))))
 
-    def describe(self, slot: int) -> str:
+    def describe(self, slot: int | np.integer) -> str:
         return f"{self.name[slot]} of {self._owner(slot)!r}"
 
-    def _owner(self, slot: int) -> Any:
+    def _owner(self, slot: int | np.integer) -> Any:
         item = self.item[slot]
         return self.factors.names[self.factor[slot]] if item < 0 else self.coding.names[item]
 
-    def _labels(self, slot: int) -> list[tuple]:
+    def _labels(self, slot: int | np.integer) -> list[tuple]:
         """The owner and level by which tables show the slot; a covariance has two spellings."""
         if self.name[slot] == "covariance":
             pair = self._owner(slot), self.factors.names[self.other[slot]]

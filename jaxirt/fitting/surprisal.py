@@ -15,7 +15,7 @@ from jaxirt.data.codes import listing
 from jaxirt.data.coding import calibration_coding
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import as_responses
-from jaxirt.fitting import tables
+from jaxirt.fitting import orientation, tables
 from jaxirt.fitting.axes import IndexAxis, NormalAxis
 from jaxirt.fitting.cycles import Cycles, bin_table, run_cycles
 from jaxirt.fitting.factors import parse_factors
@@ -29,11 +29,11 @@ class SurprisalFit(Fit):
     """The result of `fit_surprisal`.
 
     `edf` holds each item's effective degrees of freedom, whose sum is `n_parameters`; for the
-    cycle, its number of coefficients. `trace` is the evidence for each penalty tried or, for the
+    cycle, its number of coefficients. `trace` has a row for each round of the penalty search or, for the
     cycle, mean F in nats and scope in bits after each round.
     """
 
-    penalty: float
+    penalty: pd.Series
     edf: pd.Series
     trace: pd.DataFrame
     cycles: Cycles | None
@@ -54,10 +54,13 @@ class SurprisalFit(Fit):
             raise ValueError('Only method="cycle" fits its curves to bins.')
         return bin_table(self.coding, self.cycles.last)
 
+    def _item_parameters(self) -> np.ndarray:
+        return self.edf.to_numpy()
+
     def summary(self) -> str:
         if self.cycles is None:
             lines = self._heading("Surprisal curves")
-            lines.append(f"Penalty {self.penalty:.3g}; parameters are effective degrees of freedom")
+            lines.append("Parameters are effective degrees of freedom (edf)")
         else:
             lines = [
                 f"Surprisal curves after {len(self.trace)} cycles: {self.n_persons:,.0f} people, "
@@ -93,7 +96,7 @@ def fit_surprisal(
             options) by penalised marginal likelihood. "cycle" is the method of Ramsay et al.
         n_basis: The number of B-splines: by default 8, and 4 for the cycle.
         order: Their order: by default cubic, or as high as `n_basis` allows.
-        penalty: The weight of roughness: by default chosen from the data, and 0 for the cycle.
+        penalty: The weight of roughness: by default chosen for each item, and 0 for the cycle.
         key: The right answer of each multiple-choice item, as in `Responses`.
         option_weights: `{item: {code: weight}}`, what options add to a sum score. The default is
             the numeric code, or 1 for a key and 0 for its distractors.
@@ -126,12 +129,13 @@ def fit_surprisal(
         )
 
     if marginal:
-        estimate, penalty, edf, trace = fit_penalised(data, coding, basis, penalty)
+        estimate, penalties, edf, trace, against = fit_penalised(data, coding, basis, penalty)
         model = estimate.step.model
         axis, trouble, rounds = NormalAxis(0.0, 1.0), estimate.trouble, None
         n_persons = packing.n_persons(estimate.problem.data)
     else:
         penalty = penalty or 0.0
+        penalties = np.full(len(coding.items), penalty)
         rounds = run_cycles(
             data,
             coding,
@@ -142,14 +146,16 @@ def fit_surprisal(
             seed=seed,
             start=start,
         )
-        last, n_persons, trace = rounds
+        last, n_persons, trace, trend = rounds
+        against = [i.name for i, a in zip(coding.items, trend, strict=True) if i.ordered and a < 0]
         model = jax.tree.map(lambda x: x[None], core.Model(last.items, np.zeros(1), np.eye(1)))  # pyright: ignore
         axis, estimate = IndexAxis(basis, np.asarray(last.shares)), None
-        edf = pd.Series((coding.n_options - 1.0) * n_basis, coding.index(), name="edf")
+        edf = (coding.n_options - 1.0) * n_basis
         rough = [name for name, done in zip(coding.names, last.smoothed, strict=True) if not done]
         trouble = f"the smoother stopped short for {listing(rough)}" if rough else ""
     if trouble:
         notify(f"The fit has not converged: {trouble}.")
+    orientation.notice_reversed(against)
     return SurprisalFit(
         grouped=model,
         factors=parse_factors(1, coding.names),
@@ -161,8 +167,8 @@ def fit_surprisal(
         n_parameters=float(edf.sum()),
         stopped=trouble,
         estimate=estimate,
-        penalty=penalty,
-        edf=edf,
+        penalty=pd.Series(penalties, coding.index(), name="penalty"),
+        edf=pd.Series(edf, coding.index(), name="edf"),
         trace=trace,
         cycles=rounds,
     )

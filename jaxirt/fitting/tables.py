@@ -88,8 +88,7 @@ def wide_table(tidy: pd.DataFrame, factors: Factors, values: str = "estimate") -
 
 
 def as_text(table: pd.DataFrame) -> str:
-    table = table.rename_axis(index=[None] * table.index.nlevels)
-    return table.to_string(float_format="{:.2f}".format, na_rep="", max_rows=60)
+    return table.to_string(float_format="{:.2f}".format, na_rep="", max_rows=60, index_names=False)
 
 
 @compiled

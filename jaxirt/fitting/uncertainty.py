@@ -8,7 +8,6 @@ import scipy.linalg
 # A direction is lost if its information is below this share of what the optimiser's metric expects.
 # Unlike a raw eigenvalue, that share does not shrink with long tests or rare options.
 SINGULAR = 2e-3
-MAX_SE = 100.0
 # The variance that stands for "unknown": NaN would spread through every product.
 UNKNOWN = 1e30
 
@@ -19,9 +18,13 @@ class Uncertainty(NamedTuple):
 
 
 def invert(
-    hessian: np.ndarray, meat: np.ndarray | None, whitener: np.ndarray, n_free: int
+    hessian: np.ndarray, meat: np.ndarray | None, whitener: np.ndarray, limits: np.ndarray
 ) -> Uncertainty:
-    """The inverse of the Hessian, or the sandwich, over the directions that have information."""
+    """The inverse of the Hessian, or the sandwich, over the directions that have information.
+
+    `limits` holds the largest believable standard error of each free parameter.
+    """
+    n_free = len(limits)
     free = np.s_[:n_free, :n_free]
     w = whitener[free]
     whitened, identity = np.nan_to_num(w @ hessian[free] @ w.T), np.eye(n_free)
@@ -33,8 +36,9 @@ def invert(
         sizes, directions = np.linalg.eigh(whitened)
         directions, good = np.nan_to_num(w.T @ directions), sizes > SINGULAR
         inverse = directions[:, good] / sizes[good] @ directions[:, good].T
-        lost[:n_free] = (directions[:, ~good] ** 2).sum(1) >= 0.05 * (directions**2).sum(1)
-    lost[:n_free] |= np.diagonal(inverse) > MAX_SE**2
+        # Lost are the parameters whose variance those directions would at least double.
+        lost[:n_free] = (directions[:, ~good] ** 2).sum(1) >= SINGULAR * np.diagonal(inverse)
+    lost[:n_free] |= np.diagonal(inverse) > limits**2
     covariance = np.zeros_like(hessian)
     covariance[free] = inverse if meat is None else inverse @ np.nan_to_num(meat[free]) @ inverse
     covariance[lost], covariance[:, lost] = 0, 0

@@ -17,6 +17,10 @@ from tests import oracles
 BASIS = core.Basis(5, 4)
 
 
+def binary(start):
+    return start._replace(mask=start.mask.at[:, 2:].set(False))
+
+
 def spline(start):
     wave = jnp.sin(jnp.arange(5.0))[None, None]
     return core.Spline(start.intercept[..., None] * wave, start.mask, BASIS)
@@ -24,6 +28,10 @@ def spline(start):
 
 FAMILIES = {
     "graded": core.Graded.initial,
+    "probit": lambda start: core.Graded.initial(start, "probit"),
+    "3pl": lambda start: core.Asymptotic.initial(binary(start)),
+    "4pl probit": lambda start: core.Asymptotic.initial(binary(start), "probit", ceiling=True),
+    "gpcm": core.PartialCredit.initial,
     "nominal": core.Nominal.initial,
     "spline": spline,
     "bent": lambda start: core.Bent(core.Graded.initial(start), spline(start), start.mask),
@@ -90,6 +98,7 @@ def test_derivatives_and_information_match_finite_differences(family):
 def test_the_gradient_of_the_likelihood_is_right_and_names_the_used_coefficients(family):
     items = make(family)
     answers = np.array([[0, 0, 0], [1, 1, 1], [2, -1, 2], [3, 1, -1], [3, 0, 1]])
+    answers = np.minimum(answers, np.asarray(items.mask).sum(1) - 1)
     data, grid = core.patterns(answers, 4), core.normal_grid(32)
     if family == "spline":
         grid = core.Grid(50 + 7 * grid.nodes, grid.log_weights)
@@ -104,6 +113,16 @@ def test_the_gradient_of_the_likelihood_is_right_and_names_the_used_coefficients
     gradient = jax.jit(jax.grad(loglik))(x)
     assert_allclose(gradient, oracles.jacobian(loglik, x), atol=1e-7)
     assert ((np.abs(gradient) > 1e-14) == items.used().ravel()).all()
+
+
+@every_family
+def test_chosen_options_are_those_of_the_table(family):
+    items, theta = make(family), points(family, 6)
+    answers = np.array([[1, 0], [-1, 1], [0, 1]])
+    table = np.log(probabilities(items, theta)[:, :2]).reshape(3, 2, 2, 3)
+    expected = table[np.arange(3)[:, None], answers, np.arange(2)] * (answers >= 0)[..., None]
+    found = eqx.filter_jit(items.log_chosen)(theta.reshape(2, 3, 1), answers)
+    assert_allclose(found, expected, atol=1e-12)
 
 
 @every_family

@@ -64,6 +64,7 @@ def test_masked_and_boolean_arrays():
         (GOOD, {"items": ["a", "b"]}, "at least three items"),
         (GOOD, {"reverse": ["z"]}, "names no item: 'z'"),
         (GOOD, {"categories": [0, 1, 2, 3]}, "'c' has the answer 5 in row 4"),
+        (GOOD | {"d": list("aAbb")}, {"key": {"d": "b"}}, "'d' spells an answer in two ways"),
         (GOOD, {"key": {"a": 7}}, "'a' has the key 7"),
         (GOOD | {"n": [1, -1, 1, 1]}, {"frequency": "n"}, "'n' holds -1 in row 2"),
         ({"age": range(40), "a": [0, 1] * 20}, {}, "'age' has 40 different values"),
@@ -88,6 +89,10 @@ def test_a_tracer_is_pointed_to_the_core():
         ([-99, 1, 2], [-99]),
         ([-1, 0, 1, 2], [-1]),
         ([1, 2, 3, 98, 99], [98, 99]),
+        ([-1, 0, 1], [-1]),
+        ([-2, 1, 2, 3], [-2]),
+        ([1, 2, 3, 4, 5, 6, 7, 9], [9]),
+        ([1, 2, 3, 4, 33], [33]),
         ([1, 3, 5, 7, 9], []),
         ([-2, -1, 0, 1, 2], []),
         ([0, 1, 2, 5], []),
@@ -103,6 +108,7 @@ def test_likely_missing_codes(codes, suspects):
     [
         "id,a,b\n007,1,\nNA,2,0\n",
         "\ufeffid,a,b\r\n007,1,NA\r\nNA,2,0\r\n\r\n",
+        "id,a,b,\n007,1,,\nNA,2,0,\n",
         'id, a ,"b"\n"007", 1.0 , \nNA,"2",0',
     ],
 )
@@ -122,6 +128,8 @@ def test_files_read_alike_and_ids_stay_as_typed(read, text):
         ("a,a\n1,2\n", "utf-8", "'a' is named more than once"),
         ("a,b\n1,2,3\n4,5,6\n", "utf-8", "do not match its header"),
         ("a,b\n1,2\n4,5,6\n", "utf-8", "do not match its header"),
+        ("a,b,c\n1,2,3\n4,5\n", "utf-8", "Line 3 .* has 2 cells"),
+        ("3,1,2\n1,2,3\n", "utf-8", "holds answers"),
         ("é,b\n1,2\n", "latin-1", "UTF-8"),
     ],
 )

@@ -34,6 +34,12 @@ def test_groups_and_missing_answers(scale, graded):
     assert np.isfinite(mutual).all().all()
 
 
+def test_scores_are_matched_by_id(scale, graded):
+    theta = graded.score()["theta"]
+    shuffled = jaxirt.mutual_entropy(scale.table, by=theta.sort_values())
+    assert shuffled.equals(jaxirt.mutual_entropy(scale.table, by=theta))
+
+
 def test_pairs_that_nobody_answered_and_groups_emptied_by_ties():
     table = pd.DataFrame({"a": [0, 1, None, None], "b": [None, None, 0, 1], "c": [1, 1, 1, 1]})
     found = jaxirt.mutual_entropy(table, by=[7, 7, 7, 7], base=2)

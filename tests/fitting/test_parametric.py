@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import warnings
 from functools import partial
 
 import jax
@@ -130,8 +131,7 @@ def test_a_second_fit_of_a_similar_size_compiles_nothing(traces):
 
 
 def test_a_fit_that_was_cut_short_says_so(scale, monkeypatch):
-    monkeypatch.setattr(engine, "ROUND", 2)
-    monkeypatch.setattr(engine, "MAX_PASSES", 2)
+    monkeypatch.setitem(engine.ALGORITHMS, "quasi-newton", (jaxirt.core.fit_marginal, 2, 2))
     with pytest.warns(jaxirt.FitWarning, match="not converged"):
         fit = jaxirt.fit(scale.table)
     assert not fit.converged and "NOT CONVERGED" in repr(fit)
@@ -146,6 +146,28 @@ def test_rows_without_answers_keep_their_place_and_do_not_count(scale, graded):
     fit = jaxirt.fit(scale.table.reindex([-1, *scale.table.index]))
     assert fit.bic == pytest.approx(graded.bic)
     assert fit.score().iloc[0].isna().all() and fit.score().iloc[1:].notna().all().all()
+
+
+def test_a_slope_that_levels_off_is_never_converged():
+    outcomes = []
+    for seed in range(25):
+        with warnings.catch_warnings(action="ignore", category=jaxirt.FitWarning):
+            fit = jaxirt.fit(oracles.simulate(150, 3, 2, seed=seed, slopes=(1, 1)).table)
+        outcomes.append((fit.converged, np.abs(fit.model.items.slope).max() > 12))
+    assert (False, True) in outcomes and (True, True) not in outcomes
+
+
+def test_a_code_that_only_a_zero_frequency_has(scale):
+    table = scale.table.assign(n=1)
+    table.loc[0, ["q1", "n"]] = 4, 0
+    fit = jaxirt.fit(jaxirt.Responses(table, frequency="n"))
+    assert fit.loglik == pytest.approx(jaxirt.fit(scale.table.iloc[1:]).loglik)
+
+
+def test_new_data_of_one_person_or_reversed(scale, graded):
+    assert_allclose(graded.score(scale.table.iloc[3].to_dict()), graded.score().iloc[[3]])
+    with pytest.raises(ValueError, match="reverse 'q1'"):
+        graded.score(jaxirt.Responses(scale.table, reverse=["q1"]))
 
 
 def test_absent_columns_are_named(scale, graded):

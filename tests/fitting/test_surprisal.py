@@ -81,7 +81,7 @@ def test_the_penalty_governs_the_degrees_of_freedom(scale, graded, wavy):
     assert stiff.loglik == pytest.approx(graded.loglik, abs=0.01)
     assert loose.n_parameters > 60 and loose.loglik > stiff.loglik + 10
     assert loose.log_likelihood().sum() == pytest.approx(loose.loglik, abs=0.01)
-    assert wavy.trace.index.min() < wavy.penalty < wavy.trace.index.max()
+    assert wavy.penalty.idxmin() == "q9" and wavy.edf.drop("q9").median() < 5 < wavy.edf["q9"]
 
 
 def test_bands_of_a_binary_item_follow_the_delta_method():
@@ -212,8 +212,8 @@ def test_hard_cases_give_no_nan(scale, method, case):
         "never chosen": jaxirt.Responses(scale.table, categories=range(5)),
         "reversed": scale.table.assign(**(3 - scale.table.iloc[:, :3])),
     }[case]
-    expected = pytest.warns(jaxirt.FitWarning, match="4 of 'q1'")
-    with expected if case == "never chosen" else contextlib.nullcontext():
+    notice = {"never chosen": "4 of 'q1'", "reversed": "'q1', 'q2', 'q3'"}.get(case)
+    with pytest.warns(jaxirt.FitWarning, match=notice) if notice else contextlib.nullcontext():
         fit = jaxirt.fit_surprisal(data, method=method)
     scores = fit.score()
     assert fit.converged and np.isfinite([fit.scope(), fit.loglik]).all()
@@ -221,6 +221,52 @@ def test_hard_cases_give_no_nan(scale, method, case):
     # On three items the cycle overfits, as the guide says: it promises only finite results there.
     if (method, case) != ("cycle", "three items"):
         assert spearmanr(scores["index"], scale.theta[: len(scores)])[0] > 0.75
+
+
+def test_a_response_style_does_not_fold_the_index(reference):
+    items = [f"O{j}" for j in range(1, 6)]
+    data = jaxirt.read(reference / "irt" / "data" / "bfi.csv", items=items, reverse=["O2", "O5"])
+    fit = jaxirt.fit_surprisal(data)
+    scores = fit.score()
+    assert fit.expected_score().sum(axis=1).is_monotonic_increasing
+    assert (scores["n_minima"] > 1).mean() < 0.12
+    assert spearmanr(scores["index"], jaxirt.fit(data).score()["theta"])[0] > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:The expected sum score falls")
+@pytest.mark.parametrize("seed", range(3))
+def test_the_cycle_keeps_a_floor_at_the_bottom(seed):
+    truth = oracles.simulate(810, 9, 4, seed=seed, shift=2.2)
+    table = truth.table.clip(upper=2)
+    index, total = jaxirt.fit_surprisal(table, method="cycle").score()["index"], table.sum(axis=1)
+    assert (total == 0).mean() > 0.2 and index[total == 0].max() < 15
+    assert spearmanr(index, truth.theta)[0] > spearmanr(total, truth.theta)[0] - 0.1
+
+
+def test_the_index_rises_with_theta_on_a_balanced_scale(scale):
+    with warnings.catch_warnings(action="ignore", category=jaxirt.FitWarning):
+        for seed in range(1, 13):
+            table = oracles.simulate(400, 9, 4, seed=seed, slopes=(1.5, 1.5)).table
+            table = table.assign(**(3 - table.iloc[:, :4]), q9=scale.table["q9"][:400])
+            index, theta = jaxirt.fit_surprisal(table).score()["index"], jaxirt.fit(table).score()
+            assert spearmanr(index, theta["theta"])[0] > 0.9
+
+
+def test_a_blank_row_is_nobody_even_when_omissions_are_an_option(scale):
+    table = scale.table.astype(float)
+    table.iloc[::9, 0] = table.iloc[:20] = np.nan
+    fit = jaxirt.fit_surprisal(table, missing="option")
+    assert fit.n_persons == 790 and fit.score()["index"].isna().sum() == 20
+
+
+def test_the_cycle_unrolls_frequencies(scale):
+    counts = scale.table.assign(n=np.arange(810) % 3)
+    rows = scale.table.loc[counts.index.repeat(counts["n"])]
+    fits = [
+        jaxirt.fit_surprisal(x, method="cycle")
+        for x in (jaxirt.Responses(counts, frequency="n"), rows)
+    ]
+    assert_allclose(fits[0].trace, fits[1].trace)
 
 
 def test_two_linear_splines(scale):

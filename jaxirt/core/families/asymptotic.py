@@ -36,7 +36,14 @@ class Asymptotic(Items):
         spread = jnp.sqrt(1 + (slope**2).sum(1, keepdims=True) / links.LOGIT_SCALE**2)
         intercept = spread * logit((right - low) / (high - low))
         scale, top = links.scale(link), logit(high) if ceiling else None
-        return cls(scale * slope, scale * intercept, logit(low), top, start.mask, link)
+        return cls(
+            slope=scale * slope,
+            intercept=scale * intercept,
+            logit_guessing=logit(low),
+            logit_ceiling=top,
+            mask=start.mask,
+            link=link,
+        )
 
     def log_probabilities(
         self, theta: Float[Array, "nodes dims"]

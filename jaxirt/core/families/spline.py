@@ -79,13 +79,14 @@ class Bent(Items):
 
 
 def bend_roughness(basis: Basis) -> Float[Array, "basis basis"]:
-    """The quadratic form of `integral of f''^2 + f^2 phi` over theta, for a bend f.
+    """The quadratic form of `integral of f''^2 + (0.1 + (theta / 2.5)^6) f^2` over theta, for a bend f.
 
-    The second term leaves no bend unpenalised, so a heavy penalty gives back the base model.
+    The second term leaves no bend unpenalised, so a heavy penalty gives back the base model. Its
+    growth keeps the tails, where few people are, from folding back to suit odd response styles.
     """
     theta = jnp.linspace(-8, 8, 641)
     value, _, curvature = derivatives(lambda x: basis(_squash(x)).T, theta, 2)
-    value *= (jnp.exp(-(theta**2) / 2) / jnp.sqrt(2 * jnp.pi))[None] ** 0.5
+    value *= jnp.sqrt(0.1 + (theta / 2.5) ** 6)[None]
     both = jnp.concatenate([curvature, value], axis=1)
     return contract("aq,bq->ab", both, both) * (theta[1] - theta[0])
 

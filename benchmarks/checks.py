@@ -1,0 +1,66 @@
+"""Contenders for the diagnostics. Fitting the model is not timed."""
+
+import numpy as np
+
+from benchmarks.contenders import mirt_model, r_call, silent
+
+# Peers take their parameters from this many rows, which changes no diagnostic's cost.
+SAMPLE = 2000
+R_FIT = f"""
+    values <- mod2values(mirt(head(x, {SAMPLE}), 1, 'graded', verbose = FALSE))
+    fit <- mirt(x, 1, 'graded', pars = values, TOL = NaN, verbose = FALSE)"""
+R_CALLS = {
+    "model_fit": "M2(fit, type = 'C2')",
+    "item_fit": "itemfit(fit, c('S_X2', 'infit'))",
+    "person_fit": "personfit(fit)",
+    "local_dependence": "list(residuals(fit, 'LD', verbose = FALSE), residuals(fit, 'Q3', verbose = FALSE))",
+    "reliability": "list(marginal_rxx(fit), empirical_rxx(fscores(fit, full.scores.SE = TRUE)))",
+    "sum_score_table": "fscores(fit, 'EAPsum', full.scores = FALSE, verbose = FALSE)",
+    "item_statistics": "itemstats(x)",
+    "polychoric": "psych::polychoric(x, correct = 0, global = FALSE)",
+    "dif": """DIF(multipleGroup(x, 1, factor(seq_len(nrow(x)) %% 2), 'graded', verbose = FALSE,
+        invariance = c(colnames(x), 'free_means', 'free_var')),
+        c('a1', 'd1', 'd2', 'd3', 'd4'), scheme = 'drop', verbose = FALSE)""",
+}
+WITHOUT_FIT = ("item_statistics", "polychoric", "dif")
+
+
+def ours(answers, check):
+    import jaxirt
+
+    if check == "dif":
+        table = np.column_stack([answers, np.arange(len(answers)) % 2])
+        return silent(lambda: jaxirt.dif(table, group=f"item{table.shape[1]}"))
+    if check in WITHOUT_FIT:
+        return silent(lambda: getattr(jaxirt, check)(answers))
+    return silent(getattr(jaxirt.fit(answers), check))
+
+
+def python_mirt(answers, check):
+    import mirt
+
+    fit = None if check in WITHOUT_FIT else mirt_model(answers[:SAMPLE])
+    groups = np.arange(len(answers)) % 2
+    calls = {
+        "model_fit": lambda: mirt.compute_fit_indices(fit, answers, n_quadpts=61),
+        "item_fit": lambda: mirt.itemfit(fit, answers, ["infit", "outfit", "S_X2"]),
+        "person_fit": lambda: mirt.personfit(fit, answers, statistics=["Zh"]),
+        "local_dependence": lambda: mirt.compute_ld_statistics(fit, answers, n_quadpts=61),
+        "reliability": lambda: (mirt.marginal_rxx(fit), mirt.fscores(fit, answers, n_quadpts=61)),
+        "sum_score_table": lambda: mirt.fscores(fit, answers, method="EAPsum", n_quadpts=61),
+        "item_statistics": lambda: mirt.traditional(answers),
+        "dif": lambda: mirt.multigroup_dif(answers, groups, "GRM", n_quadpts=61),
+    }
+    return silent(calls[check])
+
+
+def r(answers, check):
+    return r_call(
+        answers,
+        R_CALLS[check],
+        "loadNamespace('psych')"
+        if check == "polychoric"
+        else ""
+        if check in WITHOUT_FIT
+        else R_FIT,
+    )

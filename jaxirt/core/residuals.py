@@ -1,0 +1,161 @@
+"""Residuals at people's trait estimates: infit, outfit, Q3 and Zh."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxirt.core.items import Items
+from jaxirt.core.linear import contract
+from jaxirt.core.model import Model
+from jaxirt.core.patterns import MISSING, Chunk, Patterns
+
+# With one factor, curves are tabulated on this many cells and interpolated, to about 1e-5.
+CELLS = 2047
+
+
+class _Curves(NamedTuple):
+    """By item: the score's mean, variance and fourth central moment; `ln P`'s mean and variance."""
+
+    mean: Array
+    variance: Array
+    fourth: Array
+    log_mean: Array
+    log_variance: Array
+    log_p: Array
+
+
+class MeanSquares(NamedTuple):
+    """Mean squares, which are 1 in expectation, and their Wilson-Hilferty z scores."""
+
+    infit: Float[Array, " items"]
+    outfit: Float[Array, " items"]
+    z_infit: Float[Array, " items"]
+    z_outfit: Float[Array, " items"]
+
+
+def mean_squares(
+    model: Model,
+    data: Patterns,
+    theta: Float[Array, "persons dims"],
+    scores: Float[Array, "items options"],
+) -> MeanSquares:
+    """Infit weights squared residuals by their variance, and outfit does not."""
+    at = _evaluator(model, theta, scores)
+
+    def add(chunk: Chunk, theta: Array) -> Array:
+        curves, weights = at(chunk, theta), (chunk.answers != MISSING) * chunk.weights[None]
+        square, variance = _residuals(curves, chunk, scores) ** 2, curves.variance + 1e-30
+        terms = (
+            1,
+            square,
+            variance,
+            curves.fourth - variance**2,
+            square / variance,
+            curves.fourth / variance**2,
+        )
+        return jnp.stack([(weights * term).sum(1) for term in terms])
+
+    n, square, variance, spread, standard, kurtosis = data.sum(add, theta)
+    fits, sds = (
+        (square / variance, standard / n),
+        (jnp.sqrt(spread) / variance, jnp.sqrt(kurtosis - n) / n),
+    )
+    return MeanSquares(
+        *fits, *((jnp.cbrt(x) - 1) * 3 / q + q / 3 for x, q in zip(fits, sds, strict=True))
+    )
+
+
+def residual_correlations(
+    model: Model,
+    data: Patterns,
+    theta: Float[Array, "persons dims"],
+    scores: Float[Array, "items options"],
+) -> Float[Array, "items items"]:
+    """Yen's Q3, over the people who answered both items."""
+    at = _evaluator(model, theta, scores)
+
+    def add(chunk: Chunk, theta: Array) -> Array:
+        return pair_sums(
+            _residuals(at(chunk, theta), chunk, scores), chunk.answers != MISSING, chunk.weights
+        )
+
+    return pair_correlations(data.sum(add, theta))
+
+
+def standardised_likelihoods(
+    model: Model, data: Patterns, theta: Float[Array, "persons dims"]
+) -> Float[Array, " persons"]:
+    """Zh (Drasgow, Levine and Williams): a log-likelihood less its mean, over its SD."""
+    at = _evaluator(model, theta, jnp.zeros(model.items.mask.shape[-2:], theta.dtype))
+
+    def each(chunk: Chunk, theta: Array) -> Array:
+        curves, answered = at(chunk, theta), chunk.answers != MISSING
+        gap = (answered * (curves.log_p - curves.log_mean)).sum(0)
+        return gap / jnp.sqrt((answered * curves.log_variance).sum(0))
+
+    return data.map(each, theta)
+
+
+def pair_sums(
+    values: Float[Array, "items persons"], present: Array, weights: Float[Array, " persons"]
+) -> Float[Array, "4 items items"]:
+    """Weighted sums of 1, x, x^2 and x y over the people present for both items of a pair."""
+    values = values * present
+    powers = jnp.stack([present.astype(values.dtype), values, values**2]) * weights[None, None]
+    square = (3, len(values), len(values))
+    singles = jax.lax.cond(
+        present.all(),
+        lambda: jnp.broadcast_to(powers.sum(2, keepdims=True), square),
+        lambda: contract("mjn,ln->mjl", powers, present.astype(values.dtype)),
+    )
+    return jnp.concatenate([singles, contract("jn,ln->jl", powers[1], values)[None]])
+
+
+def pair_correlations(sums: Float[Array, "4 items items"]) -> Float[Array, "items items"]:
+    n, first, second, product = sums
+    spread = second - first**2 / n
+    return (product - first * first.T / n) / jnp.sqrt(spread * spread.T)
+
+
+def _residuals(curves: _Curves, chunk: Chunk, scores: Array) -> Array:
+    return jnp.take_along_axis(scores, jnp.maximum(chunk.answers, 0), axis=1) - curves.mean
+
+
+def _curves(items: Items, theta: Array, scores: Array) -> _Curves:
+    log_p, p = items.log_probabilities(theta), items.probabilities(theta)
+    mean, log_mean = (p * scores[..., None]).sum(1), (p * log_p).sum(1)
+    square, log_square = (scores[..., None] - mean[:, None]) ** 2, (log_p - log_mean[:, None]) ** 2
+    variance, fourth, log_variance = ((p * x).sum(1) for x in (square, square**2, log_square))
+    return _Curves(mean, variance, fourth, log_mean, log_variance, log_p)
+
+
+def _evaluator(model: Model, theta: Array, scores: Array) -> Callable[[Chunk, Array], _Curves]:
+    """A function for the curves at a chunk's own points, with `log_p` that of the chosen option."""
+    items = model.grouped().items
+
+    def direct(chunk: Chunk, theta: Array) -> _Curves:
+        own = chunk.own(items)
+        log_p = own.log_chosen(theta[:, None], chunk.answers)[..., 0]
+        return _curves(own, theta, scores)._replace(log_p=log_p)
+
+    if theta.shape[1] > 1:
+        return direct
+    low, width = theta.min(), (theta.max() - theta.min() + 1e-6) / CELLS
+    mesh = low + width * jnp.arange(CELLS + 1)[:, None]
+    tables = jax.vmap(lambda group: _curves(group, mesh, scores))(items)
+
+    def interpolated(chunk: Chunk, theta: Array) -> _Curves:
+        place = (theta[:, 0] - low) / width
+        cell, part = jnp.floor(place).astype(int)[None], (place - jnp.floor(place))[None]
+        item = jnp.arange(len(scores))[:, None]
+
+        def read(table: Array) -> Array:
+            at = (chunk.group, item, *[jnp.maximum(chunk.answers, 0)] * (table.ndim == 4))
+            return table[*at, cell] * (1 - part) + table[*at, cell + 1] * part
+
+        return jax.tree.map(read, tables)
+
+    return interpolated

@@ -1,0 +1,198 @@
+"""Correlations between items. Each pair uses the people who answered both."""
+
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array
+from scipy.special import ndtri
+
+from jaxirt import core
+from jaxirt.core.patterns import MISSING, Chunk
+from jaxirt.data.codes import listing
+from jaxirt.data.coding import Coding, calibration_coding
+from jaxirt.data.notices import notify
+from jaxirt.data.packing import pack
+from jaxirt.data.responses import Responses, as_responses
+from jaxirt.fitting.checks.subject import require_room
+from jaxirt.fitting.precision import compiled, float64, padded
+
+Kind = Literal["polychoric", "pearson", "spearman"]
+Estimator = Literal["two-step", "joint"]
+
+# The smallest eigenvalue that a repaired matrix has before it is rescaled.
+FLOOR = 1e-3
+
+
+class Scale(NamedTuple):
+    """Scored answers: keyed items are right or wrong, and reversed ones are turned round."""
+
+    data: Responses
+    coding: Coding
+    options: np.ndarray
+    patterns: core.Patterns
+
+    @classmethod
+    @float64
+    def of(cls, data: Any) -> "Scale":
+        data = as_responses(data)
+        coding = calibration_coding(data, right_wrong=data.items)
+        if len(coding.items) < 2:
+            raise ValueError(
+                f"At least two items are needed, but there is only {listing(coding.names)}."
+            )
+        require_room("A correlation matrix", 20 * len(coding.items) ** 2)
+        options = coding.options(data)
+        return cls(
+            data, coding, options, pack(options, coding.n_options, data.row_weights()).patterns
+        )
+
+    def counts(self) -> np.ndarray:
+        """How many people chose each option."""
+        return _counts(self.patterns, self.coding.mask.shape[1])
+
+    def values(self, kind: Kind) -> np.ndarray:
+        """What each option stands for: its code, its mean rank, or its normal variable's mean."""
+        if kind == "pearson":
+            return np.nan_to_num(self.coding.scores)
+        shares = self.counts()
+        shares = shares / shares.sum(1, keepdims=True)
+        below = shares.cumsum(1)
+        if kind == "spearman":
+            return below - shares / 2
+        density = np.exp(-(ndtri(below.clip(0, 1)) ** 2) / 2) / np.sqrt(2 * np.pi)
+        return -np.diff(density, prepend=0) / shares.clip(min=1e-300) * self.coding.mask
+
+    def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`core.pair_sums` of these option values, and their correlations."""
+        return _sums(self.patterns, values)
+
+    def matrix(self, kind: Kind, estimator: Estimator = "two-step") -> np.ndarray:
+        """NaN where a pair has no correlation."""
+        if kind not in ("polychoric", "pearson", "spearman"):
+            raise ValueError(
+                f'correlation must be "polychoric", "pearson" or "spearman", not {kind!r}.'
+            )
+        if kind != "polychoric":
+            return self.sums(self.values(kind))[1]
+        require_room("Polychoric correlations", 60 * self.coding.mask.size**2)
+        values, converged = _polychoric(self.patterns, self.coding.mask.shape[1], _joint(estimator))
+        pairs, matrix = self.coding.pairs(), np.eye(len(self.coding.items))
+        if (odd := np.isfinite(values) & (~converged | (np.abs(values) > 0.995))).any():
+            notify(f"Empty cells push the correlation of {listing(pairs[odd], 5)} to its bound.")
+        i, j = np.triu_indices(len(matrix), 1)
+        matrix[i, j] = matrix[j, i] = values
+        return matrix
+
+    def complete_matrix(self, kind: Kind, estimator: Estimator = "two-step") -> np.ndarray:
+        matrix = self.matrix(kind, estimator)
+        if (absent := np.isnan(matrix[np.triu_indices(len(matrix), 1)])).any():
+            raise ValueError(
+                f"The items {listing(self.coding.pairs()[absent], 5)} have no correlation: among those "
+                "who answered both, one never varies. Leave one of each pair out."
+            )
+        return matrix
+
+    def proper_matrix(self, kind: Kind) -> np.ndarray:
+        """Positive definite: small eigenvalues are raised, and the diagonal is scaled back to 1."""
+        matrix = self.complete_matrix(kind)
+        values, vectors = np.linalg.eigh(matrix)
+        if values[0] >= 1e-8:
+            return matrix
+        repaired = vectors * values.clip(min=FLOOR) @ vectors.T
+        repaired /= np.sqrt(np.outer(np.diag(repaired), np.diag(repaired)))
+        notify(
+            f"The {kind} matrix is not positive definite. Its eigenvalues were raised to {FLOOR}, "
+            f"which moved a correlation by at most {np.abs(repaired - matrix).max():.2g}."
+        )
+        return repaired
+
+
+def correlations(
+    data: Any, correlation: Kind = "polychoric", *, estimator: Estimator = "two-step"
+) -> pd.DataFrame:
+    """The items' correlation matrix. Spearman's ranks are taken over all who answered an item."""
+    scale = Scale.of(data)
+    return pd.DataFrame(
+        scale.matrix(correlation, estimator), scale.coding.index(), scale.coding.index()
+    )
+
+
+def polychoric(data: Any, *, estimator: Estimator = "two-step") -> pd.DataFrame:
+    """Polychoric correlations, which on binary items are tetrachoric. Empty cells stay empty.
+
+    "two-step" takes the thresholds from each pair's margins; "joint" estimates them too.
+
+    >>> table = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "n": [2, 1, 1, 2]})
+    >>> round(float(polychoric(Responses(table, frequency="n")).loc["a", "b"]), 4)
+    0.5
+    """
+    return correlations(data, "polychoric", estimator=estimator)
+
+
+@float64
+def polyserial(data: Any, continuous: Any, *, estimator: Estimator = "two-step") -> pd.DataFrame:
+    """Correlations of the items, in rows, with continuous variables: a Series, table or array."""
+    data = as_responses(data)
+    coding, table = calibration_coding(data, right_wrong=data.items), pd.DataFrame(continuous)
+    if isinstance(continuous, pd.Series | pd.DataFrame) and not table.index.equals(data.ids):
+        table = table.loc[data.ids] if data.ids.isin(table.index).all() else table.iloc[:0]
+    if len(table) != len(data):
+        raise ValueError(f"The continuous variables need a row for each of the {len(data)} ids.")
+    # The padding repeats the last row, so that row is made one of no weight.
+    options = padded(np.vstack([coding.options(data).T, np.zeros(len(coding.items), np.int8)])).T
+    weights, columns = padded(np.append(data.row_weights(), 0)), {}
+    for name, column in table.items():
+        x = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        if (np.isfinite(x) != column.notna()).any() or column.nunique() < 2:
+            raise ValueError(f"Column {name!r} must hold finite numbers that are not all the same.")
+        arguments = (
+            options,
+            padded(np.append(x, 0)),
+            weights,
+            coding.mask.shape[1],
+            _joint(estimator),
+        )
+        values, converged = _polyserial(*arguments)
+        columns[name] = np.where(converged, values, np.nan)
+    return pd.DataFrame(columns, coding.index())
+
+
+def _joint(estimator: Estimator) -> bool:
+    if estimator not in ("two-step", "joint"):
+        raise ValueError(f'estimator must be "two-step" or "joint", not {estimator!r}.')
+    return estimator == "joint"
+
+
+@compiled
+def _counts(data: core.Patterns, n_options: int) -> Array:
+    tally = data.sum(lambda chunk: chunk.tally(jnp.ones_like(chunk.weights)[None]))
+    return data.by_option(tally, n_options)[..., 0]
+
+
+@compiled
+def _sums(data: core.Patterns, values: Array) -> tuple[Array, Array]:
+    def add(chunk: Chunk) -> Array:
+        x = jnp.take_along_axis(values, jnp.maximum(chunk.answers, 0), axis=1)
+        return core.pair_sums(x, chunk.answers != MISSING, chunk.weights)
+
+    sums = data.sum(add)
+    return sums, core.pair_correlations(sums)
+
+
+@compiled
+def _polychoric(data: core.Patterns, n_options: int, joint: bool) -> core.Correlation:
+    counts = core.pair_counts(data, n_options, jnp.zeros(data.weights.size, int), 1)[0]
+    i, j = np.triu_indices(len(counts), 1)
+    return jax.vmap(lambda table: core.polychoric(table, joint=joint))(counts[i, :, j])
+
+
+@compiled
+def _polyserial(
+    options: Array, x: Array, weights: Array, n_options: int, joint: bool
+) -> core.Correlation:
+    return jax.lax.map(
+        lambda row: core.polyserial(row, x, weights, n_options, joint=joint), options
+    )

@@ -1,0 +1,233 @@
+"""Differential item functioning, by likelihood-ratio tests."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array
+from scipy.special import chdtrc
+
+from jaxirt import core
+from jaxirt.core.families.links import Link
+from jaxirt.core.linear import contract
+from jaxirt.data.codes import listing
+from jaxirt.data.notices import notify
+from jaxirt.data.responses import Responses
+from jaxirt.fitting import constraints, faults, identification
+from jaxirt.fitting.calibration import fit
+from jaxirt.fitting.checks.multiplicity import false_discovery
+from jaxirt.fitting.checks.subject import require_room
+from jaxirt.fitting.engine import Estimate
+from jaxirt.fitting.precision import compiled, float64
+from jaxirt.fitting.progress import progress
+from jaxirt.fitting.slots import Slots
+
+MODELS = ("graded", "2pl", "1pl", "rasch", "gpcm", "pcm")
+MAX_ROUNDS = 6
+
+
+@float64
+def dif(
+    data: Any,
+    model: str = "graded",
+    *,
+    group: Any = None,
+    anchors: Sequence | None = None,
+    alpha: float = 0.05,
+    link: Link = "logit",
+) -> pd.DataFrame:
+    """Test whether each item's parameters are the same in every group.
+
+    Given `anchors` hold the groups on one scale, and every other item is tested against them.
+    Without any, each item is first tested against all the others; flagged ones are then dropped from
+    the anchors, and the tests are repeated until the anchors stay the same.
+
+    Args:
+        data: `Responses` with groups, or a table.
+        model: "graded", "2pl", "1pl", "rasch", "gpcm" or "pcm".
+        group: A table's group column.
+        anchors: Items known to be invariant.
+        alpha: The false discovery rate at which items are flagged.
+        link: "logit" or "probit".
+
+    Returns:
+        A row per item: `statistic`, `df`, `p`, `p_adjusted`, `flagged` and `anchor`, and the effect
+        sizes. `signed` and `unsigned` are the mean difference, and mean absolute difference, between
+        the focal and the reference group's expected item score, over the focal population.
+        `standardised` is `signed` over the SD of those expected scores. Of several focal groups, the
+        one with the largest `unsigned` is shown.
+    """
+    data = data if isinstance(data, Responses) else Responses(data, group=group)
+    items = list(data.items)
+    if len(data.groups) < 2 or data.weights is not None or group not in (None, data.group):
+        raise ValueError(
+            "DIF tests need two or more groups, declared once, and no sampling weights."
+        )
+    if model not in MODELS or not 0 < alpha < 1:
+        raise ValueError(f"model must be one of {listing(MODELS)}, and alpha between 0 and 1.")
+    anchor = constraints.invariant_items("all" if anchors is None else anchors, items)
+    if anchors is not None and (anchor.all() or not anchor.any()):
+        raise ValueError("anchors must list at least one item, and leave at least one to test.")
+    size = len(data.groups) * len(items) * max(map(len, data.codes.values()))
+    require_room("DIF testing", 6.0 * size**2 + 4 * size * len(items))
+    pooled = fit(data, model, link=link)
+    if pooled.estimate is None or not pooled.converged:
+        raise ValueError(f"DIF tests need a fit that converges, but {pooled.trouble}.")
+
+    unseen = identification.unseen_options(pooled.coding, data)
+    testable = np.array([name not in unseen for name in items]) & (
+        ~anchor if anchors is not None else True
+    )
+    if skipped := [
+        name
+        for name, held in zip(items, anchor, strict=True)
+        if name in unseen and (anchors is None or not held)
+    ]:
+        notify(
+            f"Some group never chose an option of {listing(skipped)}, which is not tested, and anchors the rest."
+        )
+    anchor |= ~testable
+    refits, seen = _Refits(pooled.estimate, pooled.families), []
+    with progress("Testing items", MAX_ROUNDS) as bar:
+        while True:
+            table = refits.tests(anchor, testable)
+            table.insert(4, "flagged", table["p_adjusted"] < alpha)
+            seen.append(anchor.tolist())
+            bar.update()
+            purified = anchor if anchors is not None else _purified(table)
+            if purified.tolist() in seen or len(seen) == MAX_ROUNDS:
+                break
+            anchor = purified
+    if (purified != anchor).any():
+        notify(
+            "Purification did not settle on one set of anchors. These are the last round's tests."
+        )
+    if failed := table.index[testable & table["statistic"].isna()].tolist():
+        notify(f"The test of {listing(failed)} is missing: a fit behind it has not converged.")
+    table.insert(5, "anchor", anchor)
+    return table
+
+
+def _purified(table: pd.DataFrame) -> np.ndarray:
+    """The items not flagged and, whatever happens, the quarter with the least evidence of DIF."""
+    evidence = (table["statistic"] / table["df"]).fillna(0).rank(method="first").to_numpy()
+    return ~table["flagged"].to_numpy() | (evidence <= max(2, len(table) // 4))
+
+
+@dataclasses.dataclass
+class _Refits:
+    """Refits that differ only in their constraints, and so share one compiled program."""
+
+    pooled: Estimate
+    families: list
+
+    def __post_init__(self) -> None:
+        self.values = self.pooled.setup.slots.values_at(self.pooled.u)
+
+    def tests(self, anchor: np.ndarray, testable: np.ndarray) -> pd.DataFrame:
+        """Fit the baseline, and for each item the model in which it alone changes sides."""
+        sets = np.vstack([anchor, anchor ^ np.eye(len(anchor), dtype=bool)])
+        every = [self._slots(invariant) for invariant in sets]
+        wanted = np.append(True, testable) & sets.any(1)
+        index = np.array([slots.index() for slots in every])
+        starts = np.zeros((len(sets), self.values.size))
+        for start, slots, own in zip(starts, every, index, strict=True):
+            start[own[own >= 0]] = slots.value[own >= 0]
+        plan, problem, coding = self.pooled.plan, self.pooled.problem, every[0].coding
+        template = every[0].model(every[0].value)
+        arguments = (
+            template,
+            index,
+            starts,
+            wanted,
+            problem.data,
+            problem.rule,
+            np.nan_to_num(coding.scores),
+        )
+        u, value, converged, effects = _batch(
+            *arguments, plan.rule(template, problem.data, twin=True)
+        )
+        converged = (
+            converged & wanted & [not faults.runaway(*x) for x in zip(every, u, strict=True)]
+        )
+        if converged[0]:
+            self.values = every[0].values_at(u[0])
+
+        good, rows = converged[1:] & converged[0], np.arange(len(anchor))
+        statistic = np.where(
+            good, (2 * (value[0] - value[1:]) * np.where(anchor, 1, -1)).clip(min=0), np.nan
+        )
+        df = np.where(good, np.abs(index[1:].max((1, 2)) - index[0].max()), np.nan)
+        p = chdtrc(df, statistic)
+        # The effects come from whichever of the two models leaves the item free.
+        effects = np.where(good, effects[np.where(anchor, rows + 1, 0), :, rows].T, np.nan)
+        columns = {"statistic": statistic, "df": df, "p": p, "p_adjusted": false_discovery(p)}
+        columns |= dict(zip(("signed", "unsigned", "standardised"), effects, strict=True))
+        return pd.DataFrame(columns, coding.index())
+
+    def _slots(self, invariant: np.ndarray) -> Slots:
+        slots = self.pooled.setup.slots.released(self.values)
+        constraints.constrain(slots, families=self.families, invariant=invariant)
+        return slots
+
+
+@compiled
+def _batch(
+    template: core.Model,
+    index: Array,
+    starts: Array,
+    wanted: Array,
+    data: core.Patterns,
+    grid: core.Grid,
+    scores: Array,
+    twin: core.Grid,
+) -> tuple:
+    def refit(case: tuple[Array, Array, Array]) -> tuple:
+        index, start, wanted = case
+        parameters = core.ParameterMap(
+            template, index[:, :-2].reshape(len(index), len(scores), -1), index[:, -2:]
+        )
+        best = core.fit_marginal(
+            core.Problem(parameters, data, grid), start, max_evaluations=200 * wanted
+        )
+        model = parameters(best.x)
+        # The mean over the grid and its twin is the value on a grid of twice the density.
+        value = (best.value - core.log_likelihood(model, data, twin)) / 2
+        return (
+            best.x,
+            value,
+            best.converged & (jnp.abs(value - best.value) < 0.05),
+            _effects(model, grid, scores),
+        )
+
+    return jax.lax.map(refit, (index, starts, wanted))
+
+
+def _effects(model: core.Model, grid: core.Grid, scores: Array) -> Array:
+    """Meade's (2010) expected-score differences: three by items."""
+    w = jnp.exp(grid.log_weights)
+
+    def focal(group: core.Model) -> Array:
+        theta = group.trait(grid.nodes)
+        both = jnp.stack(
+            [
+                contract("jk,jkq->jq", scores, x.items.probabilities(theta))
+                for x in (group, model.group(0))
+            ]
+        )
+        mean, square = contract("gjq,q->gj", both, w), contract("gjq,q->gj", both**2, w)
+        unsigned = contract("jq,q->j", jnp.abs(both[0] - both[1]), w)
+        return jnp.stack(
+            [
+                mean[0] - mean[1],
+                unsigned,
+                (mean[0] - mean[1]) / jnp.sqrt((square - mean**2).mean(0)),
+            ]
+        )
+
+    each = jax.vmap(focal)(model)
+    return jnp.take_along_axis(each, each[:, 1].argmax(0)[None, None], axis=0)[0]

@@ -1,0 +1,55 @@
+"""Local dependence of item pairs."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array
+from scipy.special import chdtrc
+
+from jaxirt import core
+from jaxirt.core.linear import contract
+from jaxirt.fitting.checks.multiplicity import false_discovery
+from jaxirt.fitting.checks.subject import Subject, require_room
+from jaxirt.fitting.precision import compiled
+
+
+def local_dependence(subject: Subject) -> pd.DataFrame:
+    coding = subject.coding
+    require_room("Local dependence", 5 * len(coding.groups) * coding.mask.size**2)
+    persons, scores = subject.scored()
+    arguments = subject.model, persons.patterns, scores.theta, subject.points.astype(float)
+    i, j = np.triu_indices(len(coding.items), 1)
+    size, q3, x2, observed, expected = (x[..., i, j] for x in _pairs(*arguments, subject.grid))
+    df = (size > 0).sum(0) * (coding.n_options[i] - 1) * (coding.n_options[j] - 1)
+    x2 = np.where(df > 0, x2, np.nan)
+    p = chdtrc(df, x2) if subject.data.weights is None else np.full(len(x2), np.nan)
+    columns = {
+        "q3": q3,
+        "q3_centred": q3 - np.nanmean(q3),
+        "ld_x2": x2,
+        "df": df,
+        "p": p,
+        "p_adjusted": false_discovery(p),
+        "mutual_entropy": observed,
+        "expected_mutual_entropy": expected,
+        "n": size.sum(0),
+    }
+    return pd.DataFrame(columns, coding.pairs())
+
+
+@compiled
+def _pairs(
+    model: core.Model, data: core.Patterns, theta: Array, points: Array, grid: core.Grid
+) -> tuple:
+    def table(group: core.Model) -> Array:
+        p = group.items.probabilities(group.trait(grid.nodes))
+        return contract("jkq,lmq->jklm", p * jnp.exp(grid.log_weights)[None, None], p)
+
+    membership = jnp.repeat(data.group, data.weights.shape[1])
+    seen = core.pair_counts(data, points.shape[1], membership, len(data.size))
+    size = seen.sum((2, 4), keepdims=True)
+    expected = size * jax.vmap(table)(model)
+    x2 = jnp.where(expected > 0, (seen - expected) ** 2 / expected, 0).sum((0, 2, 4))
+    mutual = core.pair_entropies(jnp.stack([seen.sum(0), expected.sum(0)])).mutual
+    return size[:, :, 0, :, 0], core.residual_correlations(model, data, theta, points), x2, *mutual

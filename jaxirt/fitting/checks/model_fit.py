@@ -1,0 +1,135 @@
+"""Overall fit: M2 and its indices, and the full table's G2 and X2."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import scipy.linalg
+from jaxtyping import Array
+from scipy.special import chdtrc, chndtr, chndtrinc, xlogy
+
+from jaxirt import core
+from jaxirt.core.linear import contract
+from jaxirt.core.patterns import Chunk
+from jaxirt.data.notices import notify
+from jaxirt.data.packing import pack
+from jaxirt.fitting.checks.subject import Subject, require_room
+from jaxirt.fitting.precision import compiled
+
+# G2 and X2 are given for tables of at most this many patterns.
+MAX_PATTERNS = 10_000
+
+_margins = compiled(core.margins)
+_margin_slopes = compiled(core.margin_slopes)
+_log_likelihoods = compiled(core.log_likelihoods)
+
+
+def model_fit(subject: Subject) -> pd.Series:
+    coding, estimate, points = subject.coding, subject.estimate, subject.points.astype(float)
+    pairs = np.triu_indices(len(points), 1)
+    kept = np.append(coding.mask[:, 1:], np.ones(len(pairs[0]), bool))
+    require_room("M2", 6 * len(kept) ** 2 + 3 * len(kept) * len(subject.grid.nodes))
+    groups = subject.complete("M2")
+    if min(counts.sum() for _, counts in groups) < 2:
+        raise ValueError("M2 uses the rows that answer every item, and there are too few of those.")
+
+    residuals, slopes, gaps, baseline = [], [], [], 0.0
+    for g, (options, counts) in enumerate(groups):
+        n, patterns = counts.sum(), pack(options, coding.n_options, counts).patterns
+        shares, products = (x / n for x in _observed(patterns, points))
+        mean, covariance = _margins(subject.model.group(g), points, subject.grid)
+        root = scipy.linalg.cholesky(covariance[np.ix_(kept, kept)] / n, lower=True)
+        columns = [(np.append(shares[:, 1:], products[pairs]) - mean)[:, None]]
+        if estimate is not None:
+            arguments = estimate.problem.parameters, estimate.u, np.array(g), points, subject.grid
+            columns.append(_margin_slopes(*arguments)[:, : estimate.n_free])
+        whitened = scipy.linalg.solve_triangular(root, np.hstack(columns)[kept], lower=True)
+        residuals.append(whitened[:, 0])
+        slopes.append(whitened[:, 1:])
+
+        expected = mean[: shares[:, 1:].size].reshape(len(points), -1)
+        expected = np.column_stack([1 - expected.sum(1), expected])
+        seen = _correlations(shares, products[pairs], points)
+        gaps.append(seen - _correlations(expected, mean[-len(seen) :], points))
+        # Under independence the statistic has this closed form.
+        baseline += n * np.nansum(seen**2)
+
+    residual, slope = np.concatenate(residuals), np.vstack(slopes)
+    rank = 0
+    if slope.size:
+        slope /= np.linalg.norm(slope, axis=0).clip(min=1e-300)
+        fitted, _, rank, _ = scipy.linalg.lstsq(slope, residual, 1e-9, lapack_driver="gelsy")  # pyright: ignore
+        residual = residual - slope @ fitted
+    m2, df, n = residual @ residual, len(residual) - rank, sum(c.sum() for _, c in groups)
+    if estimate is None and subject.item_parameters.any():
+        notify(
+            "M2 needs a model that comes straight from a marginal fit, or other data than its own."
+        )
+        m2 = df = np.nan
+    elif df < 1:
+        notify(
+            "The model has as many parameters as M2 has margins, so that statistic is undefined."
+        )
+        m2 = df = np.nan
+
+    base_df, scale = len(groups) * len(pairs[0]), len(groups) / (df * (n - 1))
+    values = {
+        "m2": m2,
+        "df": df,
+        "p": chdtrc(df, m2),
+        "rmsea": np.sqrt(np.maximum(m2 - df, 0) * scale),
+        "rmsea_lower": np.sqrt(_noncentrality(m2, df, 0.95) * scale),
+        "rmsea_upper": np.sqrt(_noncentrality(m2, df, 0.05) * scale),
+        "srmsr": np.sqrt(np.nanmean(np.square(gaps))),
+        "cfi": 1 - np.maximum(m2 - df, 0) / np.max([baseline - base_df, m2 - df, 1e-12]),
+        "tli": (baseline / base_df - m2 / df) / (baseline / base_df - 1),
+    }
+    return pd.Series(values | _full_table(subject, groups) | {"n": n}, dtype=float)
+
+
+def _full_table(subject: Subject, groups: list[tuple[np.ndarray, np.ndarray]]) -> dict:
+    coding, g2, x2, df = subject.coding, np.nan, np.nan, np.nan
+    n_patterns = math.prod(coding.n_options.tolist())
+    n_free = subject.item_parameters.sum()
+    if subject.estimate is not None:
+        n_free += len(set(np.ravel(subject.estimate.problem.parameters.latent)) - {-1})
+    if n_patterns <= MAX_PATTERNS and len(groups) * (n_patterns - 1) > n_free:
+        g2, x2, df = 0.0, 0.0, len(groups) * (n_patterns - 1) - n_free
+        every = np.indices(coding.n_options.tolist(), np.int8).reshape(len(coding.items), -1)
+        packed = pack(every, coding.n_options, np.ones(n_patterns), merge=False, narrow=True)
+        for g, (options, counts) in enumerate(groups):
+            seen = np.bincount(
+                np.ravel_multi_index(tuple(options), coding.n_options.tolist()), counts, n_patterns
+            )
+            logs = _log_likelihoods(subject.model.group(g), packed.patterns, subject.grid)
+            expected = counts.sum() * np.exp(logs[packed.position])
+            g2 += 2 * xlogy(seen, seen / expected).sum()
+            x2 += ((seen - expected) ** 2 / expected).sum()
+    return {"g2": g2, "x2": x2, "table_df": df, "g2_p": chdtrc(df, g2), "x2_p": chdtrc(df, x2)}
+
+
+def _correlations(shares: np.ndarray, products: np.ndarray, points: np.ndarray) -> np.ndarray:
+    i, j = np.triu_indices(len(points), 1)
+    mean = (shares * points).sum(1)
+    variance = (shares * points**2).sum(1) - mean**2
+    sd = np.sqrt(np.where(variance > 1e-12, variance, np.nan))
+    return (products - mean[i] * mean[j]) / (sd[i] * sd[j])
+
+
+def _noncentrality(statistic: float, df: float, below: float) -> float:
+    """The one at which that share of the distribution lies below the statistic, or else 0."""
+    return 0.0 if chndtr(statistic, df, 0) < below else float(chndtrinc(statistic, df, below))
+
+
+@compiled
+def _observed(data: core.Patterns, points: Array) -> tuple[Array, Array]:
+    """Option counts, and sums of products of points."""
+
+    def add(chunk: Chunk) -> tuple:
+        x = jnp.take_along_axis(points, chunk.answers, axis=1)
+        counts = chunk.tally(jnp.ones_like(chunk.weights)[None])
+        return counts, contract("jn,ln->jl", x * chunk.weights[None], x)
+
+    counts, products = data.sum(add)
+    return data.by_option(counts, points.shape[1])[..., 0], products

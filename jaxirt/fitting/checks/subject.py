@@ -1,0 +1,74 @@
+"""What the checks need to know of a fit."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxirt import core
+from jaxirt.data.coding import Coding
+from jaxirt.data.responses import Responses
+from jaxirt.fitting import scoring
+from jaxirt.fitting.engine import Estimate
+from jaxirt.fitting.factors import Factors
+from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.problems import ranks
+
+MAX_BYTES = 2e9
+
+_eap = compiled(core.eap)
+
+
+@dataclasses.dataclass(frozen=True)
+class Subject:
+    """A model with a group axis, and the data to check it on.
+
+    `grid` integrates over the population, and `rule` over given people's posteriors. `estimate`
+    and `item_parameters` say what was estimated from these very data: None and zeros if nothing
+    was. A count of NaN is unknown.
+    """
+
+    model: core.Model
+    coding: Coding
+    factors: Factors
+    data: Responses
+    grid: core.Grid
+    rule: Callable[[scoring.People], core.Rule]
+    estimate: Estimate | None
+    item_parameters: np.ndarray
+
+    @property
+    def points(self) -> np.ndarray:
+        """What each option counts for: its rank, or 1 for a key and 0 for its distractors."""
+        table = ranks(self.coding)
+        table = np.arange(self.coding.mask.shape[1]) if table is None else table.clip(min=0)
+        return table * self.coding.mask
+
+    def scored(self) -> tuple[scoring.People, core.Scores]:
+        """Everyone, with their EAP scores in the order of the patterns."""
+        persons = scoring.people(self.coding, self.data, narrow=len(self.factors) > 1)
+        return persons, _eap(self.model, persons.patterns, self.rule(persons))
+
+    def complete(self, wanted: str) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each group's rows that answer every item: their options, items by rows, and counts."""
+        if self.data.weights is not None:
+            raise ValueError(f"{wanted} has no chi-squared distribution under sampling weights.")
+        options, counts = self.coding.options(self.data), self.data.counts()
+        kept, membership = (options.min(0) >= 0) & (counts > 0), self.coding.membership(self.data)
+        groups = (
+            [kept]
+            if membership is None
+            else [kept & (membership == g) for g in range(len(self.coding.groups))]
+        )
+        return [
+            (options if rows.all() else options.compress(rows, 1), counts[rows]) for rows in groups
+        ]
+
+
+def require_room(wanted: str, n_numbers: float) -> None:
+    """Refuse work that would hold more than so many doubles at once."""
+    if 8 * n_numbers > MAX_BYTES:
+        raise ValueError(
+            f"{wanted} would need about {8e-9 * n_numbers:,.1f} GB, and the limit is "
+            f"{MAX_BYTES / 1e9:g} GB. Check fewer items at a time."
+        )

@@ -1,0 +1,110 @@
+"""Priors, weights, EM, and estimates that are no proper maximum."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import expit
+
+import jaxirt
+from tests import oracles
+
+
+def test_the_four_parameter_model_is_recovered():
+    random = np.random.default_rng(0)
+    a, d = random.uniform(1.8, 3, 15), random.normal(0, 1.2, 15)
+    g, c = random.uniform(0.1, 0.25, 15), random.uniform(0.85, 0.95, 15)
+    p = g + (c - g) * expit(a * random.normal(size=(20_000, 1)) + d)
+    fit = jaxirt.fit(random.random(p.shape) < p, "4pl")
+    found = fit.parameters(confidence=0.95).query("parameter != 'difficulty'")
+    truth = np.column_stack([a, d, g, c]).ravel()
+    assert fit.converged and (np.abs(found["estimate"] - truth) < 4 * found["se"]).all()
+    assert ((found["lower"] < truth) & (truth < found["upper"])).mean() > 0.85
+    table = fit.item_table()
+    prior = stats.beta.logpdf(table["guessing"], 5, 17) + stats.beta.logpdf(table["ceiling"], 18, 2)
+    assert fit.log_prior == pytest.approx(prior.sum())
+
+
+def test_priors_on_slopes_and_intercepts(scale, graded):
+    priors = {"slope": jaxirt.LogNormal(0, 0.1), ("q2", "intercept"): jaxirt.Normal(0, 0.5)}
+    fit = jaxirt.fit(scale.table, priors=priors)
+    slope, intercept = fit.model.items.slope, fit.model.items.intercept
+    expected = (
+        stats.lognorm.logpdf(slope, 0.1).sum() + stats.norm.logpdf(intercept[1], 0, 0.5).sum()
+    )
+    assert fit.converged and fit.log_prior == pytest.approx(expected)
+    assert fit.loglik == pytest.approx(fit.log_likelihood().sum(), abs=1e-4)
+    assert (slope < graded.model.items.slope).all()
+
+
+def test_guessing_without_a_prior_is_named_at_its_bound(awkward):
+    data = jaxirt.read(awkward / "weak_3pl.csv")
+    with pytest.warns(jaxirt.FitWarning, match=r"not converged: .*'q\d+'"):
+        fit = jaxirt.fit(data, "3pl", priors=None)
+    assert not fit.converged and fit.loglik >= -2363.118
+    with pytest.warns(jaxirt.FitWarning, match="standard errors are missing"):
+        assert fit.parameters()["se"].isna().any()
+    assert jaxirt.fit(data, "3pl").converged
+    plain = jaxirt.fit(data, "3pl", fixed={(None, "guessing"): 0})
+    assert plain.converged and plain.loglik == pytest.approx(-2363.118, abs=0.01)
+
+
+def test_a_singular_information_matrix_names_its_items():
+    """Two related items and one unrelated: only the product of the two slopes is determined."""
+    pairs = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "n": [150, 100, 100, 150]})
+    data = jaxirt.Responses(pd.concat([pairs.assign(c=0), pairs.assign(c=1)]), frequency="n")
+    with pytest.warns(jaxirt.FitWarning, match="singular.*'a', 'b'"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Negative slope")
+        fit = jaxirt.fit(data)
+    assert not fit.converged
+
+
+def test_a_variance_of_zero_is_named():
+    answers = np.random.default_rng(1).permuted(np.tile([0, 0, 1, 1, 1], (500, 1)), axis=1)
+    with pytest.warns(jaxirt.FitWarning) as caught:
+        assert not jaxirt.fit(answers, "rasch").converged
+    assert "variance of 'F1' falls to zero" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("model", ["graded", "pcm", "two factors"])
+def test_em_reaches_the_same_optimum(scale, model):
+    names = list(scale.table)
+    options = {"model": model}
+    table = scale.table
+    if model == "two factors":
+        slope = np.kron(np.eye(2), [[1.8], [1.5], [1.2], [1.4]])
+        table = oracles.simulate_factors(600, slope, [[1, 0.4], [0.4, 1]], seed=2).table
+        options = {"factors": {"T0": names[:4], "T1": names[4:8]}}
+    newton, em = (jaxirt.fit(table, **options, algorithm=x) for x in ("quasi-newton", "em"))
+    assert em.converged and em.loglik == pytest.approx(newton.loglik, abs=1e-4)
+    assert em.estimate.passes > newton.estimate.passes
+    assert_allclose(em.estimate.u, newton.estimate.u, atol=1e-3)
+
+
+def test_sampling_weights_give_the_sandwich(awkward):
+    table = pd.read_csv(awkward / "weights.csv")
+    fit, tenfold = (
+        jaxirt.fit(jaxirt.Responses(table.assign(w=k * table["w"]), weights="w")) for k in (1, 10)
+    )
+    pd.testing.assert_frame_equal(fit.parameters(), tenfold.parameters(), atol=1e-8)
+    assert_allclose(fit.model.items.slope[:2, 0], [1.009, 1.239], atol=0.005)
+
+    theta, prior = np.polynomial.hermite_e.hermegauss(61)
+    answers, w = table.drop(columns="w").fillna(-1).to_numpy(int), table["w"].to_numpy()
+
+    def logliks(x):
+        p = [np.vstack([oracles.graded(a, d, theta), np.ones(61)]) for a, *d in x.reshape(8, 5)]
+        return np.log(np.array(p)[np.arange(8), answers].prod(1) @ prior)
+
+    found = fit.parameters().query("parameter != 'difficulty'")
+    x = found["estimate"].to_numpy()
+    scores = w[:, None] * oracles.jacobian(logliks, x)
+    bread = np.linalg.inv(
+        oracles.jacobian(lambda x: w @ oracles.jacobian(logliks, x, 1e-4), x, 1e-4)
+    )
+    assert_allclose(found["se"], np.sqrt(np.diag(bread @ scores.T @ scores @ bread)), rtol=1e-3)
+    with pytest.raises(ValueError, match="sampling weights"):
+        jaxirt.likelihood_ratio_test(fit, tenfold)
