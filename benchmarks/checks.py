@@ -13,7 +13,7 @@ R_CALLS = {
     "model_fit": "M2(fit, type = 'C2')",
     "item_fit": "itemfit(fit, c('S_X2', 'infit'))",
     "person_fit": "personfit(fit)",
-    "local_dependence": "list(residuals(fit, 'LD', verbose = FALSE), residuals(fit, 'Q3', verbose = FALSE))",
+    "local_dependence": "lapply(c('LD', 'Q3'), function(x) residuals(fit, x, verbose = FALSE))",
     "reliability": "list(marginal_rxx(fit), empirical_rxx(fscores(fit, full.scores.SE = TRUE)))",
     "sum_score_table": "fscores(fit, 'EAPsum', full.scores = FALSE, verbose = FALSE)",
     "item_statistics": "itemstats(x)",
@@ -38,6 +38,7 @@ def ours(answers, check):
 
 def python_mirt(answers, check):
     import mirt
+    from mirt.diagnostics import compute_ld_statistics
 
     fit = None if check in WITHOUT_FIT else mirt_model(answers[:SAMPLE])
     groups = np.arange(len(answers)) % 2
@@ -45,10 +46,9 @@ def python_mirt(answers, check):
         "model_fit": lambda: mirt.compute_fit_indices(fit, answers, n_quadpts=61),
         "item_fit": lambda: mirt.itemfit(fit, answers, ["infit", "outfit", "S_X2"]),
         "person_fit": lambda: mirt.personfit(fit, answers, statistics=["Zh"]),
-        "local_dependence": lambda: mirt.compute_ld_statistics(fit, answers, n_quadpts=61),
+        "local_dependence": lambda: compute_ld_statistics(fit, answers, n_quadpts=61),
         "reliability": lambda: (mirt.marginal_rxx(fit), mirt.fscores(fit, answers, n_quadpts=61)),
         "sum_score_table": lambda: mirt.fscores(fit, answers, method="EAPsum", n_quadpts=61),
-        "item_statistics": lambda: mirt.traditional(answers),
         "dif": lambda: mirt.multigroup_dif(answers, groups, "GRM", n_quadpts=61),
     }
     return silent(calls[check])

@@ -156,7 +156,7 @@ def mirt_model(answers, model="GRM", **options):
     import mirt
 
     settings = {"n_quadpts": 61, "accelerate": "squarem", "compute_standard_errors": False}
-    return mirt.fitmirt_model(answers, model, **settings | options)
+    return mirt.fit_mirt(answers, model, **settings | options)
 
 
 def silent(function):

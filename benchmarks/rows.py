@@ -73,11 +73,10 @@ def _surprisal(work, shape, target, multiple, **options):
 
 
 def _check(check, shape, target):
-    peers = (
-        {"R psych": checks.r}
-        if check == "polychoric"
-        else {"Python mirt": checks.python_mirt, "R mirt": checks.r}
-    )
+    peers = {"R psych" if check == "polychoric" else "R mirt": checks.r}
+    # Python mirt has no polychorics, and item-rest correlations and alpha for binary items only.
+    if check not in ("polychoric", "item_statistics"):
+        peers["Python mirt"] = checks.python_mirt
     peers = {name: partial(peer, check=check) for name, peer in peers.items()}
     patience = 90 if (check, shape) == ("dif", LARGE) else 10
     return _row(

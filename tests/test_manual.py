@@ -18,7 +18,15 @@ def run(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/data.md", "docs/irt.md", "docs/surprisal.md", "docs/core.md"]
+    "page",
+    [
+        "README.md",
+        "docs/data.md",
+        "docs/irt.md",
+        "docs/surprisal.md",
+        "docs/checks.md",
+        "docs/core.md",
+    ],
 )
 def test_page(page):
     assert "jaxirt" in run(page)

@@ -35,8 +35,6 @@ from jaxirt.core.ranks import percent_ranks
 from jaxirt.core.residuals import (
     MeanSquares,
     mean_squares,
-    pair_correlations,
-    pair_sums,
     residual_correlations,
     standardised_likelihoods,
 )
@@ -48,6 +46,7 @@ from jaxirt.core.simulate import sample
 from jaxirt.core.smoothing import binned_surprisals, smooth_surprisals
 from jaxirt.core.start import Start, moment_start
 from jaxirt.core.sum_scores import rest_score_tables, sum_score_probabilities
+from jaxirt.core.tallies import option_counts, pair_correlations, value_sums
 
 __all__ = [
     "Asymptotic",
@@ -105,10 +104,10 @@ __all__ = [
     "moment_start",
     "normal_grid",
     "observed_information",
+    "option_counts",
     "pair_correlations",
     "pair_counts",
     "pair_entropies",
-    "pair_sums",
     "patterns",
     "percent_ranks",
     "plausible_values",
@@ -124,4 +123,5 @@ __all__ = [
     "summed_surprisal",
     "surprisal_errors",
     "surprisals",
+    "value_sums",
 ]

@@ -43,7 +43,15 @@ def polychoric(counts: Float[Array, "rows columns"], *, joint: bool = False) -> 
     start = jnp.zeros(1 + sum(counts.shape) * joint, counts.dtype).at[0].set(_pearson(counts))
     tolerance = jnp.maximum(1e-11, jnp.finfo(counts.dtype).eps)
     best = minimize(objective, fisher, start, tolerance=tolerance, max_evaluations=100)
-    return Correlation(jnp.sin(best.x[0]), best.converged)
+    # Without a discordant pair of people, or without a concordant one, the maximum is at the bound.
+    after = jnp.cumsum(counts[::-1], axis=0)[::-1] - counts
+    left = jnp.cumsum(after, axis=1) - after
+    rising, falling = (
+        (counts * x).sum() > 0 for x in (after.sum(1, keepdims=True) - left - after, left)
+    )
+    bound = jnp.where(rising | falling, rising * 1.0 - falling, jnp.nan)
+    both = rising & falling
+    return Correlation(jnp.where(both, jnp.sin(best.x[0]), bound), best.converged | ~both)
 
 
 def polyserial(
@@ -90,7 +98,8 @@ def _normal_cdf(h: Array, k: Array, angle: Array) -> Array:
     """`P(X < h, Y < k)` at correlation `sin(angle)`, by integrating Plackett's identity."""
     nodes, weights = (x.astype(h.dtype)[:, None, None] for x in np.polynomial.legendre.leggauss(20))
     t = jnp.arcsin(jnp.sin(angle) * (1 - 1e-9))
-    # Squaring crowds the nodes towards the end, where the integrand is steep near a correlation of 1.
+    # Squaring crowds the nodes towards the end, where the integrand is steep near a correlation of
+    # 1.
     back = (nodes + 1) / 2
     sine = jnp.sin(t * (1 - back**2))
     exponent = ((h**2 + k**2)[None] - 2 * sine * (h * k)[None]) / (2 * (1 - sine**2))

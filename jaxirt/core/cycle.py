@@ -89,9 +89,9 @@ def cycle(
     """Fit curves to the people's current indices, then give them new ones.
 
     The bins have equal shares of the density inside (0, 100); people at an end join the end bin.
-    Ties make bins unequal, so each stands at its people's mean index and is weighted by their number.
-    People stay at their `ends`, where those are not NaN: a tied block at the floor would otherwise
-    drift inwards, and others would pass it.
+    Ties make bins unequal, so each stands at its people's mean index and is weighted by their
+    number. People stay at their `ends`, where those are not NaN: a tied block at the floor would
+    otherwise drift inwards, and others would pass it.
     """
     below = jnp.cumulative_sum(shares[1:-1], include_initial=True)
     levels = jnp.arange(max_bins + 1) / n_bins

@@ -32,13 +32,14 @@ def pair_counts(
     """Every pair's two-way table, within each group of persons."""
 
     def add(chunk: Chunk, group: Array) -> Array:
-        chosen = jax.nn.one_hot(chunk.answers, n_options, axis=1, dtype=chunk.weights.dtype)
+        # Single precision counts one chunk exactly, at twice the speed.
+        chosen = jax.nn.one_hot(chunk.answers, n_options, axis=1, dtype=jnp.float32)
 
         def table(number: Array) -> Array:
-            weights = chunk.weights * (group == number)
+            weights = chunk.weights.astype(jnp.float32) * (group == number)
             return contract("jkn,lmn->jklm", chosen * weights[None, None], chosen)
 
-        return jax.lax.map(table, jnp.arange(n_groups))
+        return jax.lax.map(table, jnp.arange(n_groups)).astype(chunk.weights.dtype)
 
     return data.sum(add, group)
 

@@ -46,8 +46,8 @@ class ParameterMap(eqx.Module):
     def moved(self, model: Model, change: Float[Array, " slots"]) -> Model:
         """One group's model after adding the same `change` to every item's slots.
 
-        Items do not interact, so a table's Jacobian by `change` holds each item's derivatives by its
-        own slots, at the cost of one item's worth of forward passes.
+        Items do not interact, so a table's Jacobian by `change` holds each item's derivatives by
+        its own slots, at the cost of one item's worth of forward passes.
         """
         items, latent = _coefficients(model, self.latent.shape[1])
         own, shared = jnp.split(change, [items.shape[1]])

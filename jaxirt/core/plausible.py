@@ -14,7 +14,7 @@ from jaxirt.core.sampled import Sampled
 def plausible_values(
     model: Model, data: Patterns, rule: Grid | Sampled, *, key: PRNGKeyArray
 ) -> Float[Array, "persons dims"]:
-    """One draw each: a node by its posterior weight and, on a one-factor grid, a place around it."""
+    """One draw each: a node by its posterior weight and, on a grid, a place around it."""
     model = model.grouped()
     tables = tabulate(model, data, rule)
 

@@ -53,8 +53,11 @@ class Grid(Rule):
         return jax.nn.softmax(chunk.total(tables), axis=0)
 
     def moments(self, model: Model, tables: Any, chunk: Chunk) -> Float[Array, "2 persons dims"]:
-        theta = model.trait(self.nodes)
-        return contract("mqd,qn->mnd", jnp.stack([theta, theta**2]), self.posterior(tables, chunk))
+        theta, joint = model.trait(self.nodes), chunk.total(tables)
+        # One product gives the normalising sum too, and spares a pass over the posterior.
+        powers = jnp.stack([jnp.ones_like(theta), theta, theta**2])
+        sums = contract("mqd,qn->mdn", powers, jnp.exp(joint - joint.max(0, keepdims=True)))
+        return (sums[1:] / sums[:1]).mT
 
 
 def span(limit: float) -> float:

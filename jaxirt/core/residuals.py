@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxirt.core.items import Items
-from jaxirt.core.linear import contract
 from jaxirt.core.model import Model
 from jaxirt.core.patterns import MISSING, Chunk, Patterns
+from jaxirt.core.tallies import chosen_values, pair_correlations, pair_sums
 
 # With one factor, curves are tabulated on this many cells and interpolated, to about 1e-5.
-CELLS = 2047
+CELLS = 511
 
 
 class _Curves(NamedTuple):
@@ -78,9 +78,7 @@ def residual_correlations(
     at = _evaluator(model, theta, scores)
 
     def add(chunk: Chunk, theta: Array) -> Array:
-        return pair_sums(
-            _residuals(at(chunk, theta), chunk, scores), chunk.answers != MISSING, chunk.weights
-        )
+        return pair_sums(_residuals(at(chunk, theta), chunk, scores), chunk)
 
     return pair_correlations(data.sum(add, theta))
 
@@ -99,29 +97,8 @@ def standardised_likelihoods(
     return data.map(each, theta)
 
 
-def pair_sums(
-    values: Float[Array, "items persons"], present: Array, weights: Float[Array, " persons"]
-) -> Float[Array, "4 items items"]:
-    """Weighted sums of 1, x, x^2 and x y over the people present for both items of a pair."""
-    values = values * present
-    powers = jnp.stack([present.astype(values.dtype), values, values**2]) * weights[None, None]
-    square = (3, len(values), len(values))
-    singles = jax.lax.cond(
-        present.all(),
-        lambda: jnp.broadcast_to(powers.sum(2, keepdims=True), square),
-        lambda: contract("mjn,ln->mjl", powers, present.astype(values.dtype)),
-    )
-    return jnp.concatenate([singles, contract("jn,ln->jl", powers[1], values)[None]])
-
-
-def pair_correlations(sums: Float[Array, "4 items items"]) -> Float[Array, "items items"]:
-    n, first, second, product = sums
-    spread = second - first**2 / n
-    return (product - first * first.T / n) / jnp.sqrt(spread * spread.T)
-
-
 def _residuals(curves: _Curves, chunk: Chunk, scores: Array) -> Array:
-    return jnp.take_along_axis(scores, jnp.maximum(chunk.answers, 0), axis=1) - curves.mean
+    return chosen_values(chunk, scores) - curves.mean
 
 
 def _curves(items: Items, theta: Array, scores: Array) -> _Curves:
@@ -145,16 +122,22 @@ def _evaluator(model: Model, theta: Array, scores: Array) -> Callable[[Chunk, Ar
         return direct
     low, width = theta.min(), (theta.max() - theta.min() + 1e-6) / CELLS
     mesh = low + width * jnp.arange(CELLS + 1)[:, None]
-    tables = jax.vmap(lambda group: _curves(group, mesh, scores))(items)
+    # With the mesh first, a person's values for every item lie side by side.
+    tables = jax.vmap(lambda group: jax.tree.map(lambda x: x.T, _curves(group, mesh, scores)))(
+        items
+    )
 
     def interpolated(chunk: Chunk, theta: Array) -> _Curves:
-        place = (theta[:, 0] - low) / width
-        cell, part = jnp.floor(place).astype(int)[None], (place - jnp.floor(place))[None]
-        item = jnp.arange(len(scores))[:, None]
+        place = (theta - low) / width
+        cell, part = jnp.floor(place).astype(int), place - jnp.floor(place)
 
         def read(table: Array) -> Array:
-            at = (chunk.group, item, *[jnp.maximum(chunk.answers, 0)] * (table.ndim == 4))
-            return table[*at, cell] * (1 - part) + table[*at, cell + 1] * part
+            if table.ndim == 3:
+                ends = [table[chunk.group, cell[:, 0] + step] for step in (0, 1)]
+            else:
+                own = jnp.maximum(chunk.answers.T, 0), jnp.arange(len(scores))[None]
+                ends = [table[chunk.group, cell + step, *own] for step in (0, 1)]
+            return (ends[0] * (1 - part) + ends[1] * part).T
 
         return jax.tree.map(read, tables)
 

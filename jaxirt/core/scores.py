@@ -36,7 +36,8 @@ def eap(model: Model, data: Patterns, rule: Rule) -> Scores:
 def joint_modal_scores(model: Model, data: Patterns, method: Literal["map", "ml", "wle"]) -> Scores:
     """Scores on several factors at `joint_modes`, with errors from the curvature there.
 
-    A factor along which the search ran away is infinite, and one that the answers leave open is NaN.
+    A factor along which the search ran away is infinite, and one that the answers leave open is
+    NaN.
     """
     theta, precision, converged = joint_modes(model, data, method)
     ridge = 1e-12 * jnp.eye(theta.shape[1], dtype=theta.dtype)[None]

@@ -39,8 +39,8 @@ def smooth_surprisals(
 ) -> tuple[Spline, Bool[Array, " items"]]:
     """Fit curves to surprisals in nats, skipping NaN, and say which items reached their optimum.
 
-    Each item minimises its weighted squared error plus `penalty` times the integral of its logits' squared
-    second derivatives, taken over the index scaled to [0, 1].
+    Each item minimises its weighted squared error plus `penalty` times the integral of its logits'
+    squared second derivatives, taken over the index scaled to [0, 1].
     """
     design = basis(centres)
     root_weights = jnp.ones_like(centres) if weights is None else jnp.sqrt(weights)

@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxirt.core.linear import contract
 from jaxirt.core.patterns import MISSING, Chunk, Patterns
+from jaxirt.core.tallies import option_counts
 
 
 class Start(NamedTuple):
@@ -99,10 +100,9 @@ def _moments(data: Patterns, n_options: int, ranks: Array | None) -> tuple[Array
             lambda: with_answered((x != MISSING) * root),
             lambda: with_answered(root),
         )
-        return chunk.tally(jnp.ones_like(chunk.weights)[None]), gram(value, value), *rest
+        return gram(value, value), *rest
 
-    tally, *grams = data.sum(add)
-    return data.by_option(tally, n_options)[..., 0], *grams
+    return option_counts(data, n_options), *data.sum(add)
 
 
 def _one_factor(rho: Array, weights: Array) -> Array:

@@ -8,7 +8,7 @@ from jaxirt.core.linear import contract
 
 
 def sum_score_probabilities(p: Float[Array, "items points nodes"]) -> Float[Array, "totals nodes"]:
-    """The probability of each total at each node, given those of each item's 0, 1, 2, ... points."""
+    """Each total's probability at each node, given those of each item's 0, 1, 2, ... points."""
     return jax.lax.scan(lambda so_far, item: (_add(so_far, item), None), _nothing(p), p)[0]
 
 

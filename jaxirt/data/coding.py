@@ -129,10 +129,11 @@ class Coding:
         self._require_some([name for name in self.names if name in rows])
         if absent:
             notify(f"The data have no column for {listing(absent)}: scored without those items.")
-        options = np.full((len(self.items), len(data)), -1, np.int8)
+        options = np.empty((len(self.items), len(data)), np.int8)
         void = np.zeros(len(data), bool)
         for item, out in zip(self.items, options, strict=True):
             if item.name not in rows:
+                out[:] = -1
                 continue
             codes, answers = data.codes[item.name], rows[item.name]
             table = [item.option.get(None if c in item.missing else c, -1) for c in (*codes, None)]
@@ -154,11 +155,12 @@ class Coding:
         if any(None in item.option for item in self.items):
             # Omissions can be an option, but a row of nothing else is still no person.
             void |= np.all([rows[name] < 0 for name in self.names if name in rows], axis=0)
-        options[:, void] = -1
+        if void.any():
+            options[:, void] = -1
         if self.assumed and self.n_options.min() > 2 and options.max() > 0 and 0 not in options:
             notify(
-                "The model takes its codes to start at 0, and nobody answered 0. If they start at 1, "
-                "these results are wrong: give from_parameters the codes as categories=."
+                "The model takes its codes to start at 0, and nobody answered 0. If they start at "
+                "1, these results are wrong: give from_parameters the codes as categories=."
             )
         return options
 

@@ -10,7 +10,6 @@ from jaxtyping import Array
 from scipy.special import ndtri
 
 from jaxirt import core
-from jaxirt.core.patterns import MISSING, Chunk
 from jaxirt.data.codes import listing
 from jaxirt.data.coding import Coding, calibration_coding
 from jaxirt.data.notices import notify
@@ -66,7 +65,7 @@ class Scale(NamedTuple):
         return -np.diff(density, prepend=0) / shares.clip(min=1e-300) * self.coding.mask
 
     def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`core.pair_sums` of these option values, and their correlations."""
+        """`core.value_sums` of these option values, and their correlations."""
         return _sums(self.patterns, values)
 
     def matrix(self, kind: Kind, estimator: Estimator = "two-step") -> np.ndarray:
@@ -80,7 +79,7 @@ class Scale(NamedTuple):
         require_room("Polychoric correlations", 60 * self.coding.mask.size**2)
         values, converged = _polychoric(self.patterns, self.coding.mask.shape[1], _joint(estimator))
         pairs, matrix = self.coding.pairs(), np.eye(len(self.coding.items))
-        if (odd := np.isfinite(values) & (~converged | (np.abs(values) > 0.995))).any():
+        if (odd := np.isfinite(values) & (~converged | (np.abs(values) == 1))).any():
             notify(f"Empty cells push the correlation of {listing(pairs[odd], 5)} to its bound.")
         i, j = np.triu_indices(len(matrix), 1)
         matrix[i, j] = matrix[j, i] = values
@@ -90,8 +89,8 @@ class Scale(NamedTuple):
         matrix = self.matrix(kind, estimator)
         if (absent := np.isnan(matrix[np.triu_indices(len(matrix), 1)])).any():
             raise ValueError(
-                f"The items {listing(self.coding.pairs()[absent], 5)} have no correlation: among those "
-                "who answered both, one never varies. Leave one of each pair out."
+                f"The items {listing(self.coding.pairs()[absent], 5)} have no correlation: among "
+                "those who answered both, one never varies. Leave one of each pair out."
             )
         return matrix
 
@@ -166,19 +165,12 @@ def _joint(estimator: Estimator) -> bool:
     return estimator == "joint"
 
 
-@compiled
-def _counts(data: core.Patterns, n_options: int) -> Array:
-    tally = data.sum(lambda chunk: chunk.tally(jnp.ones_like(chunk.weights)[None]))
-    return data.by_option(tally, n_options)[..., 0]
+_counts = compiled(core.option_counts)
 
 
 @compiled
 def _sums(data: core.Patterns, values: Array) -> tuple[Array, Array]:
-    def add(chunk: Chunk) -> Array:
-        x = jnp.take_along_axis(values, jnp.maximum(chunk.answers, 0), axis=1)
-        return core.pair_sums(x, chunk.answers != MISSING, chunk.weights)
-
-    sums = data.sum(add)
+    sums = core.value_sums(data, values)
     return sums, core.pair_correlations(sums)
 
 

@@ -43,8 +43,8 @@ def dif(
     """Test whether each item's parameters are the same in every group.
 
     Given `anchors` hold the groups on one scale, and every other item is tested against them.
-    Without any, each item is first tested against all the others; flagged ones are then dropped from
-    the anchors, and the tests are repeated until the anchors stay the same.
+    Without any, each item is first tested against all the others; flagged ones are then dropped
+    from the anchors, and the tests are repeated until the anchors stay the same.
 
     Args:
         data: `Responses` with groups, or a table.
@@ -56,10 +56,10 @@ def dif(
 
     Returns:
         A row per item: `statistic`, `df`, `p`, `p_adjusted`, `flagged` and `anchor`, and the effect
-        sizes. `signed` and `unsigned` are the mean difference, and mean absolute difference, between
-        the focal and the reference group's expected item score, over the focal population.
-        `standardised` is `signed` over the SD of those expected scores. Of several focal groups, the
-        one with the largest `unsigned` is shown.
+        sizes. `signed` and `unsigned` are the mean difference, and mean absolute difference,
+        between the focal and the reference group's expected item score, over the focal population.
+        `standardised` is `signed` over the SD of those expected scores. Of several focal groups,
+        the one with the largest `unsigned` is shown.
     """
     data = data if isinstance(data, Responses) else Responses(data, group=group)
     items = list(data.items)
@@ -88,7 +88,8 @@ def dif(
         if name in unseen and (anchors is None or not held)
     ]:
         notify(
-            f"Some group never chose an option of {listing(skipped)}, which is not tested, and anchors the rest."
+            f"Some group never chose an option of {listing(skipped)}, which is not tested, and "
+            "anchors the rest."
         )
     anchor |= ~testable
     refits, seen = _Refits(pooled.estimate, pooled.families), []

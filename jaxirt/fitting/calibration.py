@@ -90,7 +90,7 @@ def fit(
 
     with progress("Fitting", 3) as bar:
         setup = set_up(data, coding, structure, named.Builder.of(families, link), shared=shared)
-        slots, patterns = setup.slots, setup.patterns
+        slots, patterns = setup.slots, setup.people.patterns
         constraints.constrain(
             slots,
             families=families,

@@ -123,8 +123,8 @@ def _keep_start_valid(slots: Slots, families: list) -> None:
         new = old + np.interp(-old, -old[held], (new - old)[held])
         if (np.diff(new) > -1e-9).any():
             raise ValueError(
-                f"The intercepts of {slots.coding.names[j]!r} must fall from one level to the next, "
-                "which its constraints do not allow. Fix each level at its own value."
+                f"The intercepts of {slots.coding.names[j]!r} must fall from one level to the "
+                "next, which its constraints do not allow. Fix each level at its own value."
             )
         slots.value[group, np.flatnonzero(own)[~held]] = new[~held]
 

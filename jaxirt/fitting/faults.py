@@ -28,8 +28,8 @@ def runaway(slots: Slots, u: np.ndarray) -> str:
     flat = (slots.name == "variance") & ~slots.pinned & (values < 1e-4)
     if flat.any():
         return (
-            f"the variance of {listing(slots.owners(flat))} falls to zero. Its items have nothing in "
-            "common, or some are keyed in reverse"
+            f"the variance of {listing(slots.owners(flat))} falls to zero. Its items have nothing "
+            "in common, or some are keyed in reverse"
         )
     if len(slots.factors) > 1:
         covariance = np.asarray(slots.model(values).covariance)

@@ -22,14 +22,14 @@ def require_identified(slots: Slots, *, has_priors: bool) -> None:
     if n_unknown > n_groups * n_pairs and (n_items > 1 or not slots.pinned[0, first_slopes].all()):
         raise ValueError(
             f"The model is not identified: it has {n_unknown} free slopes and covariances, and the "
-            f"items {listing(coding.names)} only {n_groups * n_pairs} correlations. A factor needs at "
-            "least three items. Add items, or fit fewer factors."
+            f"items {listing(coding.names)} only {n_groups * n_pairs} correlations. A factor needs "
+            "at least three items. Add items, or fit fewer factors."
         )
     n_patterns = n_groups * (np.exp(np.log(coding.n_options).sum().clip(max=50)).round() - 1)
     if index.max() + 1 > n_patterns and not has_priors:
         raise ValueError(
-            f"The model is not identified: it has {index.max() + 1} parameters, and the answers only "
-            f"{n_patterns:.0f} degrees of freedom. Use a simpler model, priors or more items."
+            f"The model is not identified: it has {index.max() + 1} parameters, and the answers "
+            f"only {n_patterns:.0f} degrees of freedom. Use a simpler model, priors or more items."
         )
     for factor, members in enumerate(slots.factors.pattern.T):
         if (
@@ -37,8 +37,8 @@ def require_identified(slots: Slots, *, has_priors: bool) -> None:
             and not slots.pinned[:, first_slopes & (slots.factor == factor)].all()
         ):
             raise ValueError(
-                f"The model is not identified: factor {slots.factors.names[factor]!r} has one item. "
-                "Give it more, or fix that item's slope."
+                f"The model is not identified: factor {slots.factors.names[factor]!r} has one "
+                "item. Give it more, or fix that item's slope."
             )
     if len(slots.factors) > 1 or not slots.pinned[:, slots.item < 0].all():
         _require_fixed_scale(slots)

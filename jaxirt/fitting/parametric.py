@@ -119,7 +119,8 @@ class ParametricFit(Fit):
         """
         if not self.factors.exploratory or method not in METHODS or "nominal" in self.families:
             raise ValueError(
-                f"Rotation needs exploratory factors, no nominal item, and one of {listing(METHODS)}."
+                f"Rotation needs exploratory factors, no nominal item, and one of "
+                f"{listing(METHODS)}."
             )
         # An oblique solution is first made orthogonal again.
         root = np.linalg.cholesky(np.asarray(self.grouped.covariance)[0])
@@ -179,8 +180,8 @@ class ParametricFit(Fit):
         """What `fit` needs to hold those of this model's items that are among `items`."""
         if (link, dims, len(self.coding.groups)) != (self.link, len(self.factors), 1):
             raise ValueError(
-                f"Anchors need the same link and number of factors as the new fit ({self.link!r} and "
-                f"{len(self.factors)} here), and one group, which anchors.group(label) selects."
+                f"Anchors need the same link and number of factors as the new fit ({self.link!r} "
+                f"and {len(self.factors)} here), and one group, which anchors.group(label) selects."
             )
         anchors = {
             item.name: Anchor(item, named.base(family), {})
@@ -195,7 +196,7 @@ class ParametricFit(Fit):
         return anchors
 
     def _derived(self, **changes: Any) -> "ParametricFit":
-        """Another view of the same estimates. It keeps their trouble, but has no standard errors."""
+        """Another view of the same estimates. It keeps their trouble, but no standard errors."""
         return dataclasses.replace(self, estimate=None, stopped=self.trouble, **changes)
 
     def _in_form(self, tidy: pd.DataFrame, form: str) -> pd.DataFrame:

@@ -67,7 +67,7 @@ def fit_penalised(
     with progress("Fitting surprisal curves", 4 if penalty else 4 + ROUNDS) as bar:
         build = _Straight(Builder.of(families, "logit"), basis)
         setup = problems.set_up(data, coding, factors, build)
-        slots, patterns = setup.slots, setup.patterns
+        slots, patterns = setup.slots, setup.people.patterns
         slots.pinned[:, slots.item < 0] = True
         parameters, u = slots.parameters()
         advance(bar)

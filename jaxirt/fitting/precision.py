@@ -14,12 +14,22 @@ T = TypeVar("T")
 
 
 def float64(function: Callable[P, T]) -> Callable[P, T]:
-    """Run in double precision, leaving JAX's own setting as it was."""
+    """Run in double precision and with one BLAS thread, and restore both settings afterwards.
+
+    XLA borrows SciPy's LAPACK, whose idle threads spin and would halve the speed of its own.
+    """
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
-        with jax.enable_x64(True):
-            return function(*args, **kwargs)
+        threads = [(library, n) for library in _blas() if (n := library.num_threads) > 1]
+        try:
+            for library, _ in threads:
+                library.set_num_threads(1)
+            with jax.enable_x64(True):
+                return function(*args, **kwargs)
+        finally:
+            for library, count in threads:
+                library.set_num_threads(count)
 
     return wrapped
 
@@ -27,20 +37,7 @@ def float64(function: Callable[P, T]) -> Callable[P, T]:
 def compiled(function: Callable) -> Callable[..., Any]:
     """Compile for double precision. Results are NumPy: JAX's would drop to float32 afterwards."""
     jitted = eqx.filter_jit(function)
-
-    @float64
-    def call(*args: Any, **kwargs: Any) -> Any:
-        # XLA borrows SciPy's LAPACK, whose idle threads spin and would halve the speed of its own.
-        threads = [(library, library.num_threads) for library in _blas()]
-        try:
-            for library, _ in threads:
-                library.set_num_threads(1)
-            return jax.tree.map(np.asarray, jitted(*args, **kwargs))
-        finally:
-            for library, count in threads:
-                library.set_num_threads(count)
-
-    return call
+    return float64(lambda *args, **kwargs: jax.tree.map(np.asarray, jitted(*args, **kwargs)))
 
 
 def padded(points: np.ndarray) -> np.ndarray:

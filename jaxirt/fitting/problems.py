@@ -10,17 +10,17 @@ from jaxtyping import Array
 from jaxirt import core
 from jaxirt.core.linear import contract
 from jaxirt.data.coding import Coding
-from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses
 from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.scoring import People, people
 from jaxirt.fitting.slots import Slots
 
 
 class Setup(NamedTuple):
     """`squared_weights` is None without sampling weights. `trend` is each item's starting slope."""
 
-    patterns: core.Patterns
+    people: People
     squared_weights: np.ndarray | None
     slots: Slots
     trend: np.ndarray
@@ -36,14 +36,8 @@ def set_up(
 ) -> Setup:
     """Exploratory factors are held still by zeros on `shared` items, if there are enough."""
     dims, weights = len(factors), data.row_weights()
-    patterns, position = pack(
-        coding.options(data),
-        coding.n_options,
-        weights,
-        membership=coding.membership(data),
-        n_groups=len(coding.groups),
-        narrow=dims > 1,
-    )
+    persons = people(coding, data, narrow=dims > 1)
+    patterns, position = persons.patterns, persons.position
     for label, size in zip(coding.groups, np.asarray(patterns.size), strict=True):
         if not size:
             raise ValueError(f"Nobody in group {label!r} gave an answer.")
@@ -59,7 +53,7 @@ def set_up(
     )
     if factors.exploratory:
         template, initial, _ = _initial(*arguments, *_echelon(slope, shared))
-    return Setup(patterns, squares, Slots(coding, factors, template, initial), slope)
+    return Setup(persons, squares, Slots(coding, factors, template, initial), slope)
 
 
 def ranks(coding: Coding) -> np.ndarray | None:

@@ -21,10 +21,7 @@ from jaxirt.data.notices import notify
 from jaxirt.data.responses import Responses
 from jaxirt.fitting import grids, scoring, tables
 from jaxirt.fitting.axes import Axis, NormalAxis
-from jaxirt.fitting.checks.dependence import local_dependence
-from jaxirt.fitting.checks.item_fit import item_fit, person_fit
-from jaxirt.fitting.checks.model_fit import model_fit
-from jaxirt.fitting.checks.reliability import reliability, sum_score_table
+from jaxirt.fitting.checks.methods import Checks
 from jaxirt.fitting.checks.subject import Subject
 from jaxirt.fitting.curves import Curves, finite_points, index_rows
 from jaxirt.fitting.engine import Estimate
@@ -44,12 +41,12 @@ _surprisal_errors = compiled(core.surprisal_errors)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Fit(Curves):
+class Fit(Curves, Checks):
     """A calibrated model. Methods that take `data` use the calibration data when given none.
 
     With several groups, curves, scopes and information are those of the first. `grouped` is `model`
-    with a group axis even when there is one group. `estimate` is None unless the model came straight
-    from a marginal fit.
+    with a group axis even when there is one group. `estimate` is None unless the model came
+    straight from a marginal fit.
     """
 
     grouped: core.Model
@@ -224,50 +221,6 @@ class Fit(Curves):
         cells = {name: x[self.coding.mask, : len(rows)].T.ravel() for name, x in columns.items()}
         return pd.DataFrame(cells, labels)
 
-    @float64
-    def model_fit(self, data: Any = None) -> pd.Series:
-        """`m2` (C2, for ordered items), `df`, `p`, `rmsea` with its 90% limits, `srmsr`, `cfi`, `tli`.
-
-        `g2` and `x2` follow if there are at most 10,000 possible patterns. All use the `n` people
-        who answered every item. On other data than the fit's own, nothing counts as estimated.
-        """
-        return model_fit(self._subject(data))
-
-    @float64
-    def item_fit(self, data: Any = None) -> pd.DataFrame:
-        """S-X2, on the `n_s_x2` people who answered every item; infit and outfit, on all `n`."""
-        return item_fit(self._subject(data))
-
-    @float64
-    def person_fit(self, data: Any = None) -> pd.DataFrame:
-        """`zh` over each row's answers, and its lower-tail `p`. Odd patterns are far below zero."""
-        return person_fit(self._subject(data))
-
-    @float64
-    def local_dependence(self, data: Any = None) -> pd.DataFrame:
-        """Q3, LD-X2 and mutual entropy for each pair of items, on the `n` who answered both."""
-        return local_dependence(self._subject(data))
-
-    @float64
-    def reliability(self, data: Any = None) -> pd.DataFrame:
-        """Each factor's `marginal` reliability and, if there are data, its EAPs' `empirical` one."""
-        return reliability(
-            self.grouped,
-            self._population(),
-            self.coding,
-            self.factors.names,
-            self._any_subject(data),
-        )
-
-    @float64
-    def sum_score_table(self, data: Any = None) -> pd.DataFrame:
-        """The EAP and T-score for each sum of the codes, for people who answer every item."""
-        self.one_factor()
-        self._require_normal_trait("A table of T-scores")
-        return sum_score_table(
-            self.grouped, self._population(), self.coding, self._any_subject(data)
-        )
-
     def __repr__(self) -> str:
         return self.summary()
 
@@ -294,6 +247,8 @@ class Fit(Curves):
         return self.data
 
     def _people(self, data: Any) -> scoring.People:
+        if data is None and self.estimate is not None:
+            return self.estimate.setup.people
         return scoring.people(self.coding, self.responses(data), narrow=len(self.factors) > 1)
 
     def _rule(self, persons: scoring.People) -> core.Rule:
@@ -302,25 +257,26 @@ class Fit(Curves):
         return self.plan.rule(self.grouped, persons.patterns)
 
     def _population(self) -> core.Grid:
-        dims = len(self.factors)
-        return self.axis.grid(self.grouped) if dims == 1 else population_grid(dims)
+        if len(self.factors) > 1:
+            return population_grid(len(self.factors))
+        rule = self.estimate and self.estimate.problem.rule
+        return rule if isinstance(rule, core.Grid) else self.axis.grid(self.grouped)
 
     def _subject(self, data: Any) -> Subject:
-        own = self.data is not None and (data is None or self._is_calibration(self.responses(data)))
-        counts = self._item_parameters() if own else np.zeros(len(self.coding.items))
+        given = None if data is None else self.responses(data)
+        own = self.data is not None and (given is None or self._is_calibration(given))
         return Subject(
-            self.grouped,
-            self.coding,
-            self.factors,
-            self.responses(data),
-            self._population(),
-            self._rule,
-            self.estimate if own else None,
-            counts,
+            model=self.grouped,
+            coding=self.coding,
+            factors=self.factors.names,
+            normal=isinstance(self.axis, NormalAxis),
+            given=self.data if given is None else given,
+            grid=self._population(),
+            people=lambda: self._people(given),
+            rule=self._rule if len(self.factors) > 1 else lambda _: self._population(),
+            estimate=self.estimate if own else None,
+            item_parameters=self._item_parameters() if own else np.zeros(len(self.coding.items)),
         )
-
-    def _any_subject(self, data: Any) -> Subject | None:
-        return None if data is None and self.data is None else self._subject(data)
 
     def _is_calibration(self, data: Responses) -> bool:
         """Whether the data are the calibration's again, in any order."""
@@ -408,7 +364,8 @@ class Fit(Curves):
         status = "converged" if self.converged else f"NOT CONVERGED: {self.trouble}"
         return [
             f"{title}: {self.n_persons:,.0f} people, {items} items{sizes}, {status}",
-            f"{'Log' if self.data.weights is None else 'Weighted log'}-likelihood {self.loglik:,.3f}, "
+            f"{'Log' if self.data.weights is None else 'Weighted log'}-likelihood "
+            f"{self.loglik:,.3f}, "
             f"{round(self.n_parameters, 1):g} parameters, AIC {self.aic:,.1f}, BIC {self.bic:,.1f}",
         ]
 

@@ -29,8 +29,8 @@ class SurprisalFit(Fit):
     """The result of `fit_surprisal`.
 
     `edf` holds each item's effective degrees of freedom, whose sum is `n_parameters`; for the
-    cycle, its number of coefficients. `trace` has a row for each round of the penalty search or, for the
-    cycle, mean F in nats and scope in bits after each round.
+    cycle, its number of coefficients. `trace` has a row for each round of the penalty search or,
+    for the cycle, mean F in nats and scope in bits after each round.
     """
 
     penalty: pd.Series

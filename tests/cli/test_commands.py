@@ -7,9 +7,7 @@ from jaxirt.cli import app
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
-    # With this variable set, the command leaves the user's own cache alone.
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "cache"))
+def run(tmp_path):
     return lambda *args: CliRunner().invoke(app, [*map(str, args), "--out", str(tmp_path / "out")])
 
 

@@ -79,7 +79,7 @@ class Bent(Items):
 
 
 def bend_roughness(basis: Basis) -> Float[Array, "basis basis"]:
-    """The quadratic form of `integral of f''^2 + (0.1 + (theta / 2.5)^6) f^2` over theta, for a bend f.
+    """The quadratic form of the integral of `f''^2 + (0.1 + (theta / 2.5)^6) f^2`, for a bend f.
 
     The second term leaves no bend unpenalised, so a heavy penalty gives back the base model. Its
     growth keeps the tails, where few people are, from folding back to suit odd response styles.

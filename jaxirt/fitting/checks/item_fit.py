@@ -1,7 +1,5 @@
 """Item fit (S-X2, infit and outfit) and person fit (Zh)."""
 
-import operator
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +11,7 @@ from jaxirt import core
 from jaxirt.core.linear import contract
 from jaxirt.data.notices import notify
 from jaxirt.fitting.checks.multiplicity import false_discovery
-from jaxirt.fitting.checks.subject import Subject, require_room
+from jaxirt.fitting.checks.subject import Subject, require_room, totals
 from jaxirt.fitting.precision import compiled
 
 MIN_EXPECTED = 1.0
@@ -33,20 +31,16 @@ def item_fit(subject: Subject) -> pd.DataFrame:
     groups = [] if subject.data.weights is not None else subject.complete("S-X2")
     for g, (options, counts) in enumerate(groups):
         joint = _joint(subject.model.group(g), points, subject.grid, int(points.max()) + 1)
-        own = [row.astype(np.int16)[answers] for row, answers in zip(points, options, strict=True)]
-        total = np.sum(own, axis=0, dtype=int)
-        for j, rest in enumerate(joint):
-            size = points[j].max() + 1
-            seen = np.bincount(total * size + own[j], counts, n_totals * size).reshape(-1, size)
-            shares = np.column_stack([np.roll(rest[k], k) for k in range(size)])
-            expected = shares * (seen.sum(1) / shares.sum(1).clip(min=1e-300))[:, None]
-            # The lowest and highest totals leave an item no choice. Those near them rule out some
-            # options, and are pooled as Kang and Chen (2008) do.
-            top = int(points.max(1).sum())
-            starts = np.unique([1, *range(size, top - size + 2)])
-            part, free = pearson(*(np.add.reduceat(x[:top], starts) for x in (seen, expected)))
-            statistic[j] += part
-            cells[j] += free
+        own, total = totals(subject.coding, points, options)
+        size, expected = joint.shape[1], np.zeros(joint.mT.shape)
+        total, weights = total * np.intp(size), None if subject.data.frequency is None else counts
+        seen = np.array([np.bincount(total + row, weights, n_totals * size) for row in own])
+        seen = seen.reshape(expected.shape)
+        for k in range(size):
+            expected[:, k:, k] = joint[:, k, : n_totals - k]
+        expected *= seen.sum(2, keepdims=True) / expected.sum(2, keepdims=True).clip(min=1e-300)
+        part, free = _pearson(_pool_totals(np.stack([expected, seen]), points.max(1)))
+        statistic, cells = statistic + part, cells + free
         n += counts.sum()
     df = cells - subject.item_parameters
     df[~(df > 0)] = np.nan
@@ -72,39 +66,41 @@ def person_fit(subject: Subject) -> pd.DataFrame:
     return persons.table({"zh": zh, "p": ndtr(zh)})
 
 
-def pearson(seen: np.ndarray, expected: np.ndarray) -> tuple[float, int]:
-    """Pearson's statistic of a table of totals by options, and its number of free cells.
+def _pool_totals(tables: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """Pool neighbouring totals until two cells of each row expect enough people.
 
-    Neighbouring totals are pooled until two cells of the row expect enough people; then, within a
-    row, neighbouring options are pooled until every cell does.
+    `tables` holds expected and observed counts by item, total and points; `most` is each item's
+    highest number of points. The lowest and highest totals leave an item no choice, and are
+    dropped. Those near them rule out some options, and are pooled as Kang and Chen (2008) do.
     """
-    rows = _pooled(np.hstack([expected, seen]).tolist(), expected.shape[1])
-    statistic, free, size = 0.0, 0, expected.shape[1]
-    for row in rows:
-        cells = [[e, o] for e, o in zip(row[:size], row[size:], strict=True) if e > 0]
-        while len(cells) > 1 and min(cells)[0] < MIN_EXPECTED:
-            at = cells.index(min(cells))
-            e, o = cells.pop(at)
-            neighbour = min(cells[max(at - 1, 0) : at + 1])
-            neighbour[:] = neighbour[0] + e, neighbour[1] + o
-        statistic += sum((o - e) ** 2 / e for e, o in cells)
-        free += max(len(cells) - 1, 0)
-    return statistic, free
+    tables, total = tables[:, :, 1 : most.sum()], np.arange(1, most.sum())[:, None]
+    can_end = (total >= most) & ((total < most.sum() - most) | (total == total[-1]))
+    pool, pools, held = np.zeros(can_end.shape, int), np.zeros(len(most), int), 0 * tables[0, :, 0]
+    for t, row in enumerate(tables[0].swapaxes(0, 1)):
+        held += row
+        ends = can_end[t] & ((held >= MIN_EXPECTED).sum(1) > 1)
+        pool[t], pools, held[ends] = pools, pools + ends, 0
+    pool = np.minimum(pool, (pools - 1).clip(min=0)).T
+    cell = (np.arange(len(most))[:, None] * len(total) + pool)[..., None] * tables.shape[3]
+    cell = (cell + np.arange(tables.shape[3])).ravel()
+    return np.array([np.bincount(cell, x.ravel(), x.size).reshape(x.shape) for x in tables])
 
 
-def _pooled(rows: list[list[float]], size: int) -> list[list[float]]:
-    def enough(row: list[float]) -> bool:
-        return sorted(row[:size])[-2] >= MIN_EXPECTED
-
-    pooled = rows[:1]
-    for row in rows[1:]:
-        if enough(pooled[-1]):
-            pooled.append(row)
-        else:
-            pooled[-1] = list(map(operator.add, pooled[-1], row))
-    if len(pooled) > 1 and not enough(pooled[-1]):
-        pooled[-2:] = [list(map(operator.add, *pooled[-2:]))]
-    return pooled
+def _pearson(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's statistic and free cells, after thin cells join their thinner neighbours."""
+    cells, size = tables.reshape(2, -1, tables.shape[3]), tables.shape[3]
+    rows, column = np.arange(cells.shape[1]), np.arange(size)
+    for _ in range(size - 1):
+        sizes = np.where(cells[0, rows] > 0, cells[0, rows], np.inf)
+        thin = (sizes.min(1) < MIN_EXPECTED) & (np.isfinite(sizes).sum(1) > 1)
+        rows, sizes = rows[thin], sizes[thin]
+        at, live = sizes.argmin(1), np.isfinite(sizes).cumsum(1)
+        beside = np.abs(live - live[column == at[:, None]][:, None]) == 1
+        cells[:, rows, np.where(beside, sizes, np.inf).argmin(1)] += cells[:, rows, at]
+        cells[:, rows, at] = 0
+    expected, seen = cells.reshape(tables.shape)
+    terms = np.divide((seen - expected) ** 2, expected, np.zeros_like(seen), where=expected > 0)
+    return terms.sum((1, 2)), ((expected > 0).sum(2) - 1).clip(min=0).sum(1)
 
 
 def by_points(model: core.Model, points: Array, grid: core.Grid, n_points: int) -> Array:

@@ -12,6 +12,7 @@ from scipy.special import chdtrc, chndtr, chndtrinc, xlogy
 from jaxirt import core
 from jaxirt.core.linear import contract
 from jaxirt.core.patterns import Chunk
+from jaxirt.core.tallies import chosen_values
 from jaxirt.data.notices import notify
 from jaxirt.data.packing import pack
 from jaxirt.fitting.checks.subject import Subject, require_room
@@ -36,15 +37,20 @@ def model_fit(subject: Subject) -> pd.Series:
 
     residuals, slopes, gaps, baseline = [], [], [], 0.0
     for g, (options, counts) in enumerate(groups):
-        n, patterns = counts.sum(), pack(options, coding.n_options, counts).patterns
+        n, everyone = counts.sum(), len(groups) == 1 and len(counts) == len(subject.data)
+        patterns = (
+            subject.people() if everyone else pack(options, coding.n_options, counts)
+        ).patterns
         shares, products = (x / n for x in _observed(patterns, points))
         mean, covariance = _margins(subject.model.group(g), points, subject.grid)
-        root = scipy.linalg.cholesky(covariance[np.ix_(kept, kept)] / n, lower=True)
+        root = np.linalg.cholesky(covariance if kept.all() else covariance[np.ix_(kept, kept)])
         columns = [(np.append(shares[:, 1:], products[pairs]) - mean)[:, None]]
         if estimate is not None:
             arguments = estimate.problem.parameters, estimate.u, np.array(g), points, subject.grid
             columns.append(_margin_slopes(*arguments)[:, : estimate.n_free])
-        whitened = scipy.linalg.solve_triangular(root, np.hstack(columns)[kept], lower=True)
+        whitened = scipy.linalg.solve_triangular(
+            root, n**0.5 * np.hstack(columns)[kept], lower=True, check_finite=False
+        )
         residuals.append(whitened[:, 0])
         slopes.append(whitened[:, 1:])
 
@@ -59,9 +65,15 @@ def model_fit(subject: Subject) -> pd.Series:
     rank = 0
     if slope.size:
         slope /= np.linalg.norm(slope, axis=0).clip(min=1e-300)
-        fitted, _, rank, _ = scipy.linalg.lstsq(slope, residual, 1e-9, lapack_driver="gelsy")  # pyright: ignore
-        residual = residual - slope @ fitted
-    m2, df, n = residual @ residual, len(residual) - rank, sum(c.sum() for _, c in groups)
+        sizes, directions = np.linalg.eigh(slope.T @ slope)
+        spanned = sizes > 1e-12 * sizes[-1]
+        rank, along = spanned.sum(), residual @ slope @ directions[:, spanned]
+        residual = residual - slope @ (directions[:, spanned] @ (along / sizes[spanned]))
+    m2, df, n = (
+        float(residual @ residual),
+        float(len(residual) - rank),
+        sum(c.sum() for _, c in groups),
+    )
     if estimate is None and subject.item_parameters.any():
         notify(
             "M2 needs a model that comes straight from a marginal fit, or other data than its own."
@@ -82,7 +94,7 @@ def model_fit(subject: Subject) -> pd.Series:
         "rmsea_lower": np.sqrt(_noncentrality(m2, df, 0.95) * scale),
         "rmsea_upper": np.sqrt(_noncentrality(m2, df, 0.05) * scale),
         "srmsr": np.sqrt(np.nanmean(np.square(gaps))),
-        "cfi": 1 - np.maximum(m2 - df, 0) / np.max([baseline - base_df, m2 - df, 1e-12]),
+        "cfi": 1 - np.maximum(m2 - df, 0) / max(float(baseline) - base_df, m2 - df, 1e-12),
         "tli": (baseline / base_df - m2 / df) / (baseline / base_df - 1),
     }
     return pd.Series(values | _full_table(subject, groups) | {"n": n}, dtype=float)
@@ -124,12 +136,12 @@ def _noncentrality(statistic: float, df: float, below: float) -> float:
 
 @compiled
 def _observed(data: core.Patterns, points: Array) -> tuple[Array, Array]:
-    """Option counts, and sums of products of points."""
+    """Option counts, and sums of products of points, which single precision holds exactly."""
 
-    def add(chunk: Chunk) -> tuple:
-        x = jnp.take_along_axis(points, chunk.answers, axis=1)
-        counts = chunk.tally(jnp.ones_like(chunk.weights)[None])
-        return counts, contract("jn,ln->jl", x * chunk.weights[None], x)
+    def products(chunk: Chunk) -> Array:
+        x = chosen_values(chunk, points.astype(jnp.float32))
+        return contract("jn,ln->jl", x * chunk.weights[None].astype(x.dtype), x).astype(
+            points.dtype
+        )
 
-    counts, products = data.sum(add)
-    return data.by_option(counts, points.shape[1])[..., 0], products
+    return core.option_counts(data, points.shape[1]), data.sum(products)

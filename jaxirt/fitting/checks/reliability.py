@@ -8,33 +8,40 @@ from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.linear import contract
-from jaxirt.data.coding import Coding
 from jaxirt.fitting.checks.item_fit import by_points
-from jaxirt.fitting.checks.subject import Subject, require_room
+from jaxirt.fitting.checks.subject import Subject, require_room, totals
 from jaxirt.fitting.precision import compiled
 
 
-def reliability(
-    model: core.Model, grid: core.Grid, coding: Coding, factors: tuple, subject: Subject | None
-) -> pd.DataFrame:
+def reliability(subject: Subject) -> pd.DataFrame:
+    model, grid, coding, factors = subject.model, subject.grid, subject.coding, subject.factors
     marginal = _marginal(model, grid)
     empirical = np.full(marginal.shape, np.nan)
-    if subject is not None:
+    if subject.given is not None:
         persons, (theta, se) = subject.scored()
-        weights = np.asarray(persons.patterns.weights)
-        for g in np.flatnonzero(np.asarray(persons.patterns.size) > 1):
-            w = (weights * (np.asarray(persons.patterns.group) == g)[:, None]).ravel()
-            spread = w @ (theta - w @ theta / w.sum()) ** 2 / (w.sum() - 1)
-            empirical[g] = spread / (spread + w @ se**2 / w.sum())
-    rows = pd.MultiIndex.from_product([coding.groups, factors], names=["group", "factor"])
-    table = pd.DataFrame({"marginal": marginal.ravel(), "empirical": empirical.ravel()}, rows)
-    return table if len(coding.groups) > 1 else table.droplevel("group")
+        patterns = persons.patterns
+        for g in np.flatnonzero(np.asarray(patterns.size) > 1):
+            own = np.asarray(patterns.group) == g
+            w, mean, sd = (
+                np.reshape(x, (*patterns.weights.shape, -1))[own]
+                for x in (np.asarray(patterns.weights), theta, se)
+            )
+            n = w.sum()
+            spread = (w * (mean - (w * mean).sum((0, 1)) / n) ** 2).sum((0, 1)) / (n - 1)
+            empirical[g] = spread / (spread + (w * sd**2).sum((0, 1)) / n)
+    rows = pd.Index(factors, name="factor")
+    if len(coding.groups) > 1:
+        rows = pd.MultiIndex.from_product([coding.groups, factors], names=["group", "factor"])
+    return pd.DataFrame(
+        np.column_stack([marginal.ravel(), empirical.ravel()]), rows, ["marginal", "empirical"]
+    )
 
 
-def sum_score_table(
-    model: core.Model, grid: core.Grid, coding: Coding, subject: Subject | None
-) -> pd.DataFrame:
+def sum_score_table(subject: Subject) -> pd.DataFrame:
     """Of the first group."""
+    model, grid, coding = subject.model, subject.grid, subject.coding
+    if len(subject.factors) > 1 or not subject.normal:
+        raise ValueError("A table of sum scores needs one normal factor, which this model lacks.")
     scores = coding.scores
     lowest = np.nanmin(scores, axis=1, keepdims=True)
     if (scores != scores.round())[coding.mask].any():
@@ -45,14 +52,13 @@ def sum_score_table(
     require_room("The table of sum scores", 4.0 * len(points) * points.max() * len(grid.nodes))
     share, eap, se = _conversion(model.group(0), points, grid, int(points.max()) + 1)
     seen = np.full(len(share), np.nan)
-    if subject is not None and subject.data.weights is None:
+    if subject.given is not None and subject.data.weights is None:
         options, counts = subject.complete("The table")[0]
-        total = sum(row[answers] for row, answers in zip(points, options, strict=True))
-        seen = np.bincount(total, counts, len(share))
+        seen = np.bincount(totals(coding, points, options)[1], counts, len(share))
     columns = {"eap": eap, "se": se, "t_score": 50 + 10 * eap, "t_se": 10 * se}
     columns |= {"observed": seen, "expected": share * seen.sum(), "share": share}
-    rows = pd.Index(int(lowest.sum()) + np.arange(len(share)), name="sum_score")
-    return pd.DataFrame(columns, rows)[share > 0]
+    rows = pd.Index(int(lowest.sum()) + np.flatnonzero(share), name="sum_score")
+    return pd.DataFrame(np.column_stack(list(columns.values()))[share > 0], rows, list(columns))
 
 
 @compiled

@@ -3,6 +3,9 @@
 import dataclasses
 from collections.abc import Callable
 
+import equinox as eqx
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxirt import core
@@ -10,13 +13,10 @@ from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
 from jaxirt.fitting import scoring
 from jaxirt.fitting.engine import Estimate
-from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.precision import compiled
 from jaxirt.fitting.problems import ranks
 
 MAX_BYTES = 2e9
-
-_eap = compiled(core.eap)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,12 +30,20 @@ class Subject:
 
     model: core.Model
     coding: Coding
-    factors: Factors
-    data: Responses
+    factors: tuple[str, ...]
+    normal: bool
+    given: Responses | None
     grid: core.Grid
+    people: Callable[[], scoring.People]
     rule: Callable[[scoring.People], core.Rule]
     estimate: Estimate | None
     item_parameters: np.ndarray
+
+    @property
+    def data(self) -> Responses:
+        if self.given is None:
+            raise ValueError("This model has no calibration data. Pass some answers.")
+        return self.given
 
     @property
     def points(self) -> np.ndarray:
@@ -46,7 +54,7 @@ class Subject:
 
     def scored(self) -> tuple[scoring.People, core.Scores]:
         """Everyone, with their EAP scores in the order of the patterns."""
-        persons = scoring.people(self.coding, self.data, narrow=len(self.factors) > 1)
+        persons = self.people()
         return persons, _eap(self.model, persons.patterns, self.rule(persons))
 
     def complete(self, wanted: str) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -61,8 +69,31 @@ class Subject:
             else [kept & (membership == g) for g in range(len(self.coding.groups))]
         )
         return [
-            (options if rows.all() else options.compress(rows, 1), counts[rows]) for rows in groups
+            (options, counts) if rows.all() else (options.compress(rows, 1), counts[rows])
+            for rows in groups
         ]
+
+
+def totals(
+    coding: Coding, points: np.ndarray, options: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points of complete answers, items by rows, and each row's sum."""
+    if (points != np.arange(points.shape[1]))[coding.mask].any():
+        options = np.array(
+            [row.astype(np.int32)[x] for row, x in zip(points, options, strict=True)]
+        )
+    return options, options.sum(0, dtype=np.int32)
+
+
+@compiled
+def _eap(model: core.Model, data: core.Patterns, rule: core.Rule) -> core.Scores:
+    """A grid's scores are good to 1e-5 in single precision, which is ample for a check."""
+    if not isinstance(rule, core.Grid):
+        return core.eap(model, data, rule)
+    single = jax.tree.map(
+        lambda x: x.astype(jnp.float32) if eqx.is_inexact_array(x) else x, (model, data, rule)
+    )
+    return jax.tree.map(lambda x: x.astype(jnp.float64), core.eap(*single))
 
 
 def require_room(wanted: str, n_numbers: float) -> None:

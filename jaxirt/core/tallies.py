@@ -1,0 +1,62 @@
+"""Sums over the answers themselves."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxirt.core.linear import contract
+from jaxirt.core.patterns import MISSING, Chunk, Patterns
+
+
+def option_counts(data: Patterns, n_options: int) -> Float[Array, "items options"]:
+    def add(chunk: Chunk) -> Array:
+        chosen = chunk.answers[:, None] == jnp.arange(n_options, dtype=jnp.int8)[None, :, None]
+        return contract("jkn,n->jk", chosen.astype(chunk.weights.dtype), chunk.weights)
+
+    return data.sum(add)
+
+
+def chosen_values(
+    chunk: Chunk, values: Float[Array, "items options"]
+) -> Float[Array, "items persons"]:
+    """The value of each answer, or 0 for a missing one. Selecting is faster than gathering."""
+    return jnp.asarray(
+        sum(jnp.where(chunk.answers == k, x[:, None], 0) for k, x in enumerate(values.T))
+    )
+
+
+def value_sums(
+    data: Patterns, values: Float[Array, "items options"]
+) -> Float[Array, "4 items items"]:
+    """`pair_sums` of the answers' values. Each chunk is summed in the precision of `values`."""
+    return data.sum(lambda chunk: pair_sums(chosen_values(chunk, values), chunk))
+
+
+def pair_sums(x: Float[Array, "items persons"], chunk: Chunk) -> Float[Array, "4 items items"]:
+    """Weighted sums of 1, x, x^2 and x y over the people who answered both items of a pair."""
+    weights = chunk.weights.astype(x.dtype)[None]
+
+    def singles(present: Array) -> Array:
+        terms = present * weights, present * weights * x, present * weights * x**2
+        return jnp.stack(
+            [jnp.broadcast_to(contract("jn,ln->jl", t, present), (len(x), len(x))) for t in terms]
+        )
+
+    present = (chunk.answers != MISSING).astype(x.dtype)
+    sums = jax.lax.cond(
+        chunk.answers.min() == MISSING,
+        lambda: singles(present),
+        lambda: singles(jnp.ones_like(weights)),
+    )
+    x = x * present
+    return jnp.concatenate([sums, contract("jn,ln->jl", x * weights, x)[None]]).astype(
+        chunk.weights.dtype
+    )
+
+
+def pair_correlations(sums: Float[Array, "4 items items"]) -> Float[Array, "items items"]:
+    """NaN where an item does not vary among the people who answered both."""
+    n, first, second, product = sums
+    spread = second - first**2 / n
+    spread = jnp.where(spread > 1e-10 * second, spread, jnp.nan)
+    return (product - first * first.T / n) / jnp.sqrt(spread * spread.T)

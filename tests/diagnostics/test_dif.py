@@ -1,0 +1,92 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import jaxirt
+from tests import oracles
+
+SLOPE = np.array([[1.6], [1.2], [2.0], [1.0], [1.5], [1.1], [1.8], [1.3]])
+
+
+def groups(seed, *, easier=(), n=500):
+    """The focal group's trait is N(0.5, 1.3), and some items are 0.8 logits easier for it."""
+    random, parts = np.random.default_rng(seed), {}
+    for label, mean, sd in (("a", 0, 1), ("b", 0.5, 1.3**0.5)):
+        felt = random.normal(mean, sd, (n, 1)) * SLOPE.T + random.logistic(size=(n, 8))
+        felt[:, list(easier)] += 0.8 * (label == "b")
+        parts[label] = pd.DataFrame(
+            np.digitize(felt, [-1, 1]), columns=[f"q{j + 1}" for j in range(8)]
+        )
+    return pd.concat(parts, names=["g", "row"]).reset_index("g")
+
+
+def test_reference(reference):
+    case = json.loads((reference / "irt" / "cases" / "bfi_n_gender_invariant.json").read_text())
+    data = jaxirt.read(reference / "irt" / case["data"], items=case["items"], group="gender")
+    found, test = jaxirt.dif(data, anchors=case["items"][:4]), case["extra"]["lr_tests"][0]
+    assert_allclose(
+        found.loc["N5", ["statistic", "df", "p"]].astype(float),
+        [test[k] for k in ("statistic", "df", "p")],
+        rtol=1e-3,
+    )
+
+
+def test_the_level_is_kept_and_nothing_compiles_again(traces):
+    jaxirt.dif(groups(0), group="g")
+    traces.clear()
+    p = [jaxirt.dif(groups(seed), group="g")["p"] for seed in range(150)]
+    assert 0.035 <= np.mean(np.less(p, 0.05)) <= 0.065 and not traces
+
+
+def test_planted_dif_is_purified_away_and_equals_separate_fits():
+    data = jaxirt.Responses(groups(1, easier=[0, 4], n=2000), group="g")
+    found = jaxirt.dif(data)
+    assert (
+        found.index[found["flagged"]].tolist()
+        == found.index[~found["anchor"]].tolist()
+        == ["q1", "q5"]
+    )
+    anchors = found.index[found["anchor"]].tolist()
+    baseline = jaxirt.fit(data, invariant=anchors)
+    for item, invariant in (("q1", [*anchors, "q1"]), ("q2", anchors[1:])):
+        test = jaxirt.likelihood_ratio_test(baseline, jaxirt.fit(data, invariant=invariant))
+        assert_allclose(found.loc[item, ["statistic", "df"]].astype(float), test[:2], atol=1e-3)
+
+    theta = np.random.default_rng(0).normal(0.5, 1.3**0.5, 100_000)
+    gap = np.arange(3) @ (
+        oracles.graded(1.6, [1.8, -0.2], theta) - oracles.graded(1.6, [1, -1], theta)
+    )
+    assert found.loc["q1", ["signed", "unsigned"]].tolist() == pytest.approx(
+        [gap.mean()] * 2, abs=0.05
+    )
+
+
+def test_binary_rasch_items_have_one_degree_of_freedom():
+    table = groups(2, easier=[4], n=2000)
+    table.iloc[:, 1:] = table.iloc[:, 1:].clip(upper=1)
+    found = jaxirt.dif(table, "rasch", group="g", anchors=["q1", "q8"])
+    assert found["df"].dropna().tolist() == [1] * 6 and found["statistic"].idxmax() == "q5"
+
+
+def test_an_option_that_a_group_never_chose_is_named():
+    table = groups(3)
+    table["q2"] = table["q2"].where(table["g"] == "a", table["q2"].clip(upper=1))
+    with pytest.warns(jaxirt.FitWarning, match="option of 'q2'"):
+        found = jaxirt.dif(table, group="g")
+    assert found.index[found["p"].isna()].tolist() == ["q2"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"group": None}, "'g' holds"),
+        ({"anchors": []}, "at least one item"),
+        ({"model": "3pl"}, "model must"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(ValueError, match=message):
+        jaxirt.dif(groups(0), **{"group": "g"} | options)
