@@ -11,8 +11,11 @@ from tests import oracles
 settings.register_profile("quick", derandomize=True, max_examples=15, deadline=None, database=None)
 settings.load_profile("quick")
 jax.config.update("jax_numpy_rank_promotion", "raise")
-# Most of the suite's time goes on compiling.
-jax.config.update("jax_disable_most_optimizations", True)
+# Most of the suite's time goes on compiling, which these flags halve. XLA aborts on a flag that it
+# does not know, so they are given only to the version that they were tried on.
+if jax.__version__.startswith("0.10."):
+    quick = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
+    os.environ.setdefault("XLA_FLAGS", quick)
 
 
 @pytest.fixture(scope="session", autouse=True)

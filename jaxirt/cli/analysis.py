@@ -23,7 +23,9 @@ def analyse(data: Responses, out: Path) -> None:
         bar.update()
         curves = fit_surprisal(data)
         bar.update()
-        items = graded.item_table().assign(
+        # The groups share their items, so the first one's rows say it all.
+        items = graded.item_table().head(len(data.items)).set_axis(graded.coding.index())
+        items = items.assign(
             scope_graded=graded.item_scopes(),
             scope_surprisal=curves.item_scopes(),
             edf_surprisal=curves.edf,

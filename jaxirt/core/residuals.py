@@ -59,10 +59,9 @@ def mean_squares(
         return jnp.stack([(weights * term).sum(1) for term in terms])
 
     n, square, variance, spread, standard, kurtosis = data.sum(add, theta)
-    fits, sds = (
-        (square / variance, standard / n),
-        (jnp.sqrt(spread) / variance, jnp.sqrt(kurtosis - n) / n),
-    )
+    fits = square / variance, standard / n
+    # Wilson and Hilferty's formula fails for a wider spread than that of one degree of freedom.
+    sds = [jnp.sqrt(jnp.minimum(x, 2)) for x in (spread / variance**2, (kurtosis - n) / n**2)]
     return MeanSquares(
         *fits, *((jnp.cbrt(x) - 1) * 3 / q + q / 3 for x, q in zip(fits, sds, strict=True))
     )

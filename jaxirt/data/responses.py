@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import compress
 from typing import Any, Self
 
 import jax.core
@@ -49,7 +50,9 @@ class Responses:
         key: Mapping | None = None,
     ) -> None:
         columns, index = columns_of(table)
-        roles = [name for name in (id, group, frequency, weights) if name is not None]
+        named = {"id": id, "group": group, "frequency": frequency, "weights": weights}
+        self.roles = {role: name for role, name in named.items() if name is not None}
+        roles = list(self.roles.values())
         self.items_named = items is not None
         self.items = tuple(
             [name for name in columns if name not in roles] if items is None else _many(items)
@@ -60,11 +63,9 @@ class Responses:
             raise ValueError(
                 f"The table is empty: it has {len(index)} rows and {len(self.items)} item columns."
             )
-        self.id = id
         self.ids = index if id is None else pd.Index(columns[id], name=id)
         self.frequency = None if frequency is None else _amounts(frequency, columns, whole=True)
         self.weights = None if weights is None else _amounts(weights, columns, whole=False)
-        self.group = group
         self.membership, self.groups = (None, ()) if group is None else _groups(group, columns)
         self.key = {name: as_code(code) for name, code in dict({} if key is None else key).items()}
         self.reverse = tuple(_many(reverse))
@@ -98,11 +99,24 @@ class Responses:
     def take(self, rows: np.ndarray) -> Self:
         """Some rows, by position or mask. Codes that no longer occur stay listed."""
         subset = copy.copy(self)
-        subset.answers, subset.ids = self.answers[:, rows], self.ids[rows]
+        subset.answers, subset.ids = np.ascontiguousarray(self.answers[:, rows]), self.ids[rows]
         subset.frequency, subset.weights, subset.membership = (
             None if x is None else x[rows] for x in (self.frequency, self.weights, self.membership)
         )
         return subset
+
+    def without(self, items: Sequence) -> Self:
+        subset, kept = copy.copy(self), [name not in items for name in self.items]
+        subset.items, subset.answers = tuple(compress(self.items, kept)), self.answers[kept]
+        return subset
+
+    def unrolled(self) -> Self:
+        """A row for each person that a frequency stands for."""
+        if self.frequency is None:
+            return self
+        people = self.take(np.repeat(np.arange(len(self)), self.frequency.astype(int)))
+        people.frequency = None
+        return people
 
     def counted(self, frequency: np.ndarray) -> Self:
         """The same rows, standing for other numbers of people."""

@@ -11,10 +11,11 @@ from scipy.special import ndtri
 
 from jaxirt import core
 from jaxirt.data.codes import listing
-from jaxirt.data.coding import Coding, calibration_coding
+from jaxirt.data.coding import Coding
 from jaxirt.data.notices import notify
 from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses, as_responses
+from jaxirt.data.screening import calibration_coding
 from jaxirt.fitting.checks.subject import require_room
 from jaxirt.fitting.precision import compiled, float64, padded
 

@@ -1,6 +1,7 @@
 """Differential item functioning, by likelihood-ratio tests."""
 
 import dataclasses
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,8 +16,9 @@ from jaxirt import core
 from jaxirt.core.families.links import Link
 from jaxirt.core.linear import contract
 from jaxirt.data.codes import listing
-from jaxirt.data.notices import notify
+from jaxirt.data.notices import FitWarning, notify
 from jaxirt.data.responses import Responses
+from jaxirt.data.screening import calibration_coding
 from jaxirt.fitting import constraints, faults, identification
 from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.checks.multiplicity import false_discovery
@@ -63,7 +65,11 @@ def dif(
     """
     data = data if isinstance(data, Responses) else Responses(data, group=group)
     items = list(data.items)
-    if len(data.groups) < 2 or data.weights is not None or group not in (None, data.group):
+    if (
+        len(data.groups) < 2
+        or data.weights is not None
+        or group not in (None, data.roles.get("group"))
+    ):
         raise ValueError(
             "DIF tests need two or more groups, declared once, and no sampling weights."
         )
@@ -74,24 +80,22 @@ def dif(
         raise ValueError("anchors must list at least one item, and leave at least one to test.")
     size = len(data.groups) * len(items) * max(map(len, data.codes.values()))
     require_room("DIF testing", 6.0 * size**2 + 4 * size * len(items))
-    pooled = fit(data, model, link=link)
+    # An item that cannot be freed may well have DIF, so it must not become an anchor by default.
+    with warnings.catch_warnings(action="ignore", category=FitWarning):
+        coding = dataclasses.replace(
+            calibration_coding(data, right_wrong=items), groups=data.groups
+        )
+    unseen, given = identification.unseen_options(coding, data), anchor & (anchors is not None)
+    if skipped := [name for name in items if name in unseen and not given[items.index(name)]]:
+        notify(f"Some group never chose an option of {listing(skipped)}, which is left out.")
+    kept = np.array([name not in skipped for name in items])
+    if not (kept & ~given).any():
+        raise ValueError("No item is left to test. Merge the options that a group never chose.")
+    anchor, testable = anchor[kept], ~given[kept]
+    pooled = fit(data.without(skipped), model, link=link)
     if pooled.estimate is None or not pooled.converged:
         raise ValueError(f"DIF tests need a fit that converges, but {pooled.trouble}.")
 
-    unseen = identification.unseen_options(pooled.coding, data)
-    testable = np.array([name not in unseen for name in items]) & (
-        ~anchor if anchors is not None else True
-    )
-    if skipped := [
-        name
-        for name, held in zip(items, anchor, strict=True)
-        if name in unseen and (anchors is None or not held)
-    ]:
-        notify(
-            f"Some group never chose an option of {listing(skipped)}, which is not tested, and "
-            "anchors the rest."
-        )
-    anchor |= ~testable
     refits, seen = _Refits(pooled.estimate, pooled.families), []
     with progress("Testing items", MAX_ROUNDS) as bar:
         while True:
@@ -110,7 +114,8 @@ def dif(
     if failed := table.index[testable & table["statistic"].isna()].tolist():
         notify(f"The test of {listing(failed)} is missing: a fit behind it has not converged.")
     table.insert(5, "anchor", anchor)
-    return table
+    flags = table[["flagged", "anchor"]].reindex(coding.index(), fill_value=False)
+    return table.reindex(coding.index()).assign(**flags)
 
 
 def _purified(table: pd.DataFrame) -> np.ndarray:

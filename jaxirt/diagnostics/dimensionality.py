@@ -52,9 +52,8 @@ def parallel_analysis(
         raise ValueError("Give at least 2 replications, and a quantile between 0 and 1.")
     scale = Scale.of(data)
     table = _eigenvalue_table(scale.complete_matrix(correlation))[["eigenvalue"]]
-    rows = np.repeat(np.arange(len(scale.data)), scale.data.counts().astype(int))
-    options = np.take(scale.options, rows, axis=1)
-    weights = (scale.data.row_weights() / np.maximum(scale.data.counts(), 1))[rows]
+    people = scale.data.unrolled()
+    options, weights = scale.coding.options(people), people.row_weights()
     random, draws, answered = np.random.default_rng(seed), [], options >= 0
     with progress("Shuffling", replications) as bar, warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)

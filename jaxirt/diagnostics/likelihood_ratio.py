@@ -29,6 +29,9 @@ def likelihood_ratio_test(first: ParametricFit, second: ParametricFit) -> pd.Ser
     small, large = sorted((first, second), key=lambda fit: fit.n_parameters)
     statistic, df = 2 * (large.loglik - small.loglik), large.n_parameters - small.n_parameters
     if df == 0 or statistic < -0.02 - 4 * (first.integration_error + second.integration_error):
-        raise ValueError("Neither fit is nested in the other. Compare their AIC or BIC instead.")
+        raise ValueError(
+            "One fit must have fewer parameters than the other, and fit no better. These are the "
+            "same model, or not nested: compare their AIC or BIC."
+        )
     statistic = max(statistic, 0.0)
     return pd.Series({"statistic": statistic, "df": df, "p": chdtrc(df, statistic)})

@@ -77,7 +77,7 @@ def mutual_entropy_test(
     data = by.coding.responses(data)
     if data.weights is not None or len(by.coding.groups) > 1:
         raise ValueError("The test takes no sampling weights, and one group: use fit.group(label).")
-    data = data.take(np.repeat(np.arange(len(data)), data.counts().astype(int)))
+    data = data.unrolled()
     table = _table(data, by, n_groups)
     patterns = pack(table.options, table.n_options, np.ones(len(data)), merge=False)[0]
     items, axis = by.one_factor()

@@ -47,10 +47,11 @@ class Axis(abc.ABC):
 
 @dataclasses.dataclass(frozen=True)
 class NormalAxis(Axis):
-    """A normal trait, whose index is its percentile."""
+    """A normal trait, whose index is its percentile. `knots` are where its curves' pieces meet."""
 
     mean: float
     sd: float
+    knots: tuple[float, ...] = ()
     # A graded item's scope over the whole line is infinite.
     default_interval = (0.5, 99.5)
 
@@ -73,7 +74,9 @@ class NormalAxis(Axis):
         return self.mean + self.sd * ndtri(percentile / 100)
 
     def mesh(self, n_cells: int) -> np.ndarray:
-        return self.mean + self.sd * np.linspace(-REACH, REACH, n_cells + 1)
+        even = self.mean + self.sd * np.linspace(-REACH, REACH, n_cells + 1)
+        beside = np.add.outer(self.knots, [-1e-6, 1e-6]).ravel()
+        return np.sort(np.append(even, beside[(beside > even[0]) & (beside < even[-1])]))
 
     def grid(self, model: Model) -> Grid:
         return grids.scoring_grid(model)

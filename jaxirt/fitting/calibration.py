@@ -10,9 +10,9 @@ from jaxirt import core
 from jaxirt.core.families.links import Link
 from jaxirt.data import packing
 from jaxirt.data.codes import listing
-from jaxirt.data.coding import calibration_coding
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import as_responses
+from jaxirt.data.screening import calibration_coding
 from jaxirt.fitting import constraints, engine, identification, orientation
 from jaxirt.fitting import families as named
 from jaxirt.fitting.axes import NormalAxis
@@ -73,7 +73,7 @@ def fit(
     data = as_responses(data)
     items = list(data.items)
     structure = parse_factors(factors, items)
-    known = {} if anchors is None else anchors.as_anchors(items, link, len(structure))
+    known = {} if anchors is None else anchors.as_anchors(items, link, structure.names)
     families = named.parse_families(model, items)
     families = [
         known[name].family if name in known else f for name, f in zip(items, families, strict=True)
@@ -84,7 +84,7 @@ def fit(
         known=[anchor.item for anchor in known.values()],
     )
     if data.groups:
-        coding = dataclasses.replace(coding, group=data.group, groups=data.groups)
+        coding = dataclasses.replace(coding, roles=data.roles, groups=data.groups)
     named.require_binary(families, coding)
     shared = constraints.invariant_items(invariant, items)
 
@@ -122,12 +122,13 @@ def fit(
         notify(f"The fit has not converged: {estimate.trouble}.")
     negative = _negative(slots, estimate.u, setup.trend, families)
     orientation.notice_reversed(orientation.reversed_items(slots, negative))
+    axis = NormalAxis.of(estimate.step.model)
     return ParametricFit(
         grouped=estimate.step.model,
         coding=coding,
         factors=structure,
         data=data,
-        axis=NormalAxis.of(estimate.step.model),
+        axis=axis,
         n_persons=packing.n_persons(patterns),
         n_parameters=estimate.n_free,
         estimate=estimate,
@@ -135,6 +136,7 @@ def fit(
         plan=estimate.plan,
         families=families,
         link=link,
+        unit=axis.sd if anchors is None and "unit" in map(named.slopes, families) else 1.0,
     )
 
 

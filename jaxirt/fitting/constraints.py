@@ -35,7 +35,7 @@ def constrain(
         0, (slots.item >= 0) & invariant[slots.item]
     ]
     unit = _constrain_slopes(slots, families)
-    if slots.factors.exploratory:
+    if slots.factors.exploratory and not anchors:
         # The start is in echelon form, and its zeros hold the rotation still.
         slots.pin(
             np.s_[
@@ -52,7 +52,8 @@ def constrain(
     for selectors in equal:
         for where in slots.sets(selectors):
             slots.join(where)
-    _constrain_trait(slots, given, free)
+    _constrain_trait(slots, given, invariant, free)
+    _align_start(slots, slots.pinned.any(0) & ~unit, rotate=bool(anchors))
     slots.settle()
     _keep_start_valid(slots, families)
 
@@ -86,17 +87,26 @@ def _constrain_slopes(slots: Slots, families: list) -> np.ndarray:
     return unit
 
 
-def _constrain_trait(slots: Slots, given: np.ndarray, free: Sequence[Selector]) -> None:
-    """A factor is standard unless `given` values, or ties to an earlier group, set its scale."""
+def _constrain_trait(
+    slots: Slots, given: np.ndarray, invariant: np.ndarray, free: Sequence[Selector]
+) -> None:
+    """A factor is standard unless `given` values, or ties to an earlier group, set its scale.
+
+    A lone tie from `equal` does not: it would then constrain nothing.
+    """
     n_groups = len(slots.tie)
     moment = slots.item < 0
     wanted = np.zeros(slots.tie.shape, bool)
     if n_groups > 1 or given.any():
         for group in range(n_groups):
             linked = slots.exists & (given | np.isin(slots.tie[group], slots.tie[:group]))
-            scaled = slots.factor[linked & (slots.name == "slope")]
-            loading = slots.factors.pattern[slots.item[linked & (slots.name == "intercept")]]
-            placed = np.nonzero(loading)[1]
+            weight = np.where(given | invariant[slots.item], 2, 1)
+            sets = {}
+            for name in ("slope", "intercept"):
+                votes, own = np.zeros(len(invariant)), linked & (slots.name == name)
+                votes[slots.item[own]] = weight[own]
+                sets[name] = np.flatnonzero(votes @ slots.factors.pattern >= 2)
+            scaled, placed = sets["slope"], sets["intercept"]
             wanted[group] = (slots.name == "mean") & np.isin(slots.factor, placed)
             wanted[group] |= moment & (slots.name != "mean") & np.isin(slots.factor, scaled)
     if not slots.factors.exploratory:
@@ -108,6 +118,31 @@ def _constrain_trait(slots: Slots, given: np.ndarray, free: Sequence[Selector]) 
         wanted[group, slot] = True
     standard = moment & ~wanted & ~np.isin(slots.tie, slots.tie[slots.pinned])
     slots.pin(standard, np.broadcast_to(slots.name == "variance", standard.shape)[standard])
+
+
+def _align_start(slots: Slots, held: np.ndarray, *, rotate: bool) -> None:
+    """Turn and stretch the starting factors to agree with the slopes that are `held`."""
+    dims, slope = len(slots.factors), slots.name == "slope"
+    held = (held & slots.exists)[slope].reshape(-1, dims)
+    wanted = np.where(slots.pinned, slots.value, 0).sum(0) / slots.pinned.sum(0).clip(min=1)
+    wanted = wanted[slope].reshape(-1, dims) * held
+    if not wanted.any():
+        return
+    start, rows = slots.start[0, slope].reshape(-1, dims), held.all(1)
+    if rotate and slots.factors.exploratory and np.linalg.matrix_rank(wanted[rows]) == dims:
+        change = np.linalg.lstsq(start[rows], wanted[rows])[0]
+    else:
+        ratio = (start * wanted).sum(0) / (wanted**2).sum(0).clip(min=1e-12)
+        stretch = wanted.any(0) & ~slots.pinned[0, slots.name == "variance"]
+        change = np.diag(np.where(ratio < 0, -1, 1) / np.where(stretch, np.abs(ratio).clip(0.2), 1))
+    values, inverse = slots.value.copy(), np.linalg.inv(change)
+    values[:, slope] = (values[:, slope].reshape(len(values), -1, dims) @ change).reshape(
+        len(values), -1
+    )
+    covariance = inverse @ np.asarray(slots.model(values).covariance) @ inverse.T
+    pair = slots.other >= 0
+    values[:, pair] = covariance[:, slots.factor[pair], slots.other[pair]]
+    slots.value = np.where(slots.pinned, slots.value, values)
 
 
 def _keep_start_valid(slots: Slots, families: list) -> None:

@@ -16,7 +16,6 @@ from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
 from jaxirt.fitting.curves import index_rows
 from jaxirt.fitting.precision import compiled
-from jaxirt.fitting.problems import ranks
 from jaxirt.fitting.progress import progress
 
 MAX_BINS = 256
@@ -46,9 +45,8 @@ def run_cycles(
     start: ArrayLike | None,
 ) -> Cycles:
     # Each person breaks their own ties, so a row with a frequency is unrolled.
-    rows = np.repeat(np.arange(len(data)), data.counts().astype(int))
-    weights = (data.row_weights() / np.maximum(data.counts(), 1))[rows]
-    options = np.take(coding.options(data), rows, axis=1)
+    people = data.unrolled()
+    options, weights = coding.options(people), people.row_weights()
     patterns, position = packing.pack(options, coding.n_options, weights, merge=False)
     n_persons = packing.n_persons(patterns)
     n_bins = max(default_bins(n_persons), basis.size + 1) if n_bins is None else n_bins
@@ -57,13 +55,13 @@ def run_cycles(
             f"The cycle needs at least as many bins as splines, at most {MAX_BINS}, and five "
             f"people to a bin. Here: {basis.size} splines, {n_bins} bins, {n_persons:g} people."
         )
-    index, ends, trend = _start(patterns, coding.mask, ranks(coding), coding.scores, np.array(seed))
+    index, ends, trend = _start(patterns, coding.mask, coding.ranks, coding.scores, np.array(seed))
     if start is not None:
         given = index_rows(start)
         if len(given) != len(data):
             raise ValueError(f"start has {len(given)} indices for {len(data)} rows.")
         index = np.zeros(patterns.weights.size)
-        index[position] = given[rows]
+        index[position] = given.repeat(data.counts().astype(int))
     shares = np.pad(np.full(CELLS, 1 / CELLS), 1)
     settings = {
         "ends": ends,
@@ -73,7 +71,7 @@ def run_cycles(
         "penalty": np.array(penalty, float),
     }
     # On small data a call costs a good part of a cycle, so ten go into one.
-    batch = 10 if cycles % 10 == 0 and len(rows) <= 50_000 else 1
+    batch = 10 if cycles % 10 == 0 and len(people) <= 50_000 else 1
     history, last = [], None
     with progress("Cycling", cycles) as bar:
         for _ in range(cycles // batch):

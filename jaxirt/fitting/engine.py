@@ -75,7 +75,12 @@ class Estimate:
         rough = np.sqrt((whitener**2).sum(0))[: self.n_free]
         wide = rough > faults.largest_errors(slots, self.u) / 50
         few_items = slots.factors.pattern.sum(0).min() <= 3
-        return bool(few_items or self.passes > 40 * self.plan.dims or wide.any())
+        # Two factors that nobody answered together have no correlation, which the metric misses.
+        rates = np.asarray(self.problem.data.answered) / np.asarray(self.problem.data.size)[:, None]
+        apart = (
+            self.plan.dims > 1 and (rates[..., None] * slots.factors.pattern).max(1).min() <= 0.5
+        )
+        return bool(few_items or apart or self.passes > 40 * self.plan.dims or wide.any())
 
 
 def run(

@@ -31,7 +31,7 @@ def runaway(slots: Slots, u: np.ndarray) -> str:
             f"the variance of {listing(slots.owners(flat))} falls to zero. Its items have nothing "
             "in common, or some are keyed in reverse"
         )
-    if len(slots.factors) > 1:
+    if not slots.pinned[:, slots.name == "covariance"].all():
         covariance = np.asarray(slots.model(values).covariance)
         sizes, directions = np.linalg.eigh(
             covariance / np.sqrt(variance[:, None] * variance[..., None])

@@ -18,6 +18,8 @@ from jaxirt.data.notices import notify
 from jaxirt.fitting import families as named
 from jaxirt.fitting import tables, uncertainty
 from jaxirt.fitting.axes import NormalAxis
+from jaxirt.fitting.checks.subject import Subject
+from jaxirt.fitting.engine import Estimate
 from jaxirt.fitting.precision import compiled
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.slots import Selector
@@ -37,6 +39,11 @@ class ParametricFit(Fit):
 
     families: list[named.Family]
     link: Link
+    # The trait's standard deviation for T-scores: 1, unless unit slopes left it free.
+    unit: float = 1.0
+    # For a rotated fit, the estimate behind it; for it or one group's, its items' parameter counts.
+    origin: Estimate | None = None
+    counts: np.ndarray | None = None
 
     def score(self, data: Any = None, *, method: str = "eap") -> pd.DataFrame:
         """Columns `theta` and `se`, by "eap", "map", "ml" or "wle". An ML score can be infinite.
@@ -80,6 +87,11 @@ class ParametricFit(Fit):
         rows, index = np.eye(len(estimate.u) + 1, len(estimate.u)), slots.index()
         for selector, value in (fixed or {}).items():
             where = slots.select(selector)[:2]
+            if slots.on_logit[where[1]].any() and value in (0, 1):
+                raise ValueError(
+                    f"A Wald test cannot put {selector!r} on its bound. Compare the AIC of a fit "
+                    "without it."
+                )
             contrasts.extend(rows[index[where]])
             gaps.extend(values[where] - slots.on_own_scale(selector, where[1], value))
         for where in (where for selectors in equal for where in slots.sets(selectors)):
@@ -102,11 +114,15 @@ class ParametricFit(Fit):
         number, data = groups.index(label), self.data
         if data is not None and data.membership is not None:
             data = data.take(data.membership == number)
+        roles = {role: name for role, name in self.coding.roles.items() if role != "group"}
         grouped = jax.tree.map(lambda x: x[number : number + 1], self.grouped)
         return self._derived(
             grouped=grouped,
-            coding=dataclasses.replace(self.coding, group=None, groups=(label,)),
+            coding=dataclasses.replace(self.coding, roles=roles, groups=(label,)),
             data=data,
+            n_parameters=self.n_parameters if len(groups) == 1 else np.nan,
+            counts=self._item_parameters(np.s_[number : number + 1]),
+            origin=None,
             axis=NormalAxis.of(grouped),
             n_persons=np.nan if data is None else data.counts() @ (data.answers.max(0) >= 0),
         )
@@ -137,7 +153,11 @@ class ParametricFit(Fit):
 
         items = jax.tree.map_with_path(turned, self.grouped.items)
         covariance = inverse @ self.grouped.covariance @ inverse.T
-        return self._derived(grouped=core.Model(items, self.grouped.mean @ inverse.T, covariance))
+        return self._derived(
+            grouped=core.Model(items, self.grouped.mean @ inverse.T, covariance),
+            origin=self.estimate or self.origin,
+            counts=self._item_parameters(),
+        )
 
     def loadings(self, rotation: str | None = None, *, normalize: bool = False) -> pd.DataFrame:
         """The first group's standardised loadings, and each item's communality.
@@ -148,6 +168,8 @@ class ParametricFit(Fit):
         if rotation is not None:
             return self.rotate(rotation, normalize=normalize).loadings()
         loadings, communality = self._loadings()
+        if np.isnan(communality).all():
+            raise ValueError("A nominal item has a slope for each option, and so no loading.")
         table = pd.DataFrame(loadings, self.coding.index(), list(self.factors.names))
         return table.assign(communality=communality)
 
@@ -176,9 +198,9 @@ class ParametricFit(Fit):
             shown.append(tables.wide_table(latent.rename(columns={"factor": "item"}), self.factors))
         return "\n\n".join(["\n".join(lines), *map(tables.as_text, shown)])
 
-    def as_anchors(self, items: list, link: Link, dims: int) -> dict[Any, Anchor]:
+    def as_anchors(self, items: list, link: Link, factors: tuple) -> dict[Any, Anchor]:
         """What `fit` needs to hold those of this model's items that are among `items`."""
-        if (link, dims, len(self.coding.groups)) != (self.link, len(self.factors), 1):
+        if (link, len(factors), len(self.coding.groups)) != (self.link, len(self.factors), 1):
             raise ValueError(
                 f"Anchors need the same link and number of factors as the new fit ({self.link!r} "
                 f"and {len(self.factors)} here), and one group, which anchors.group(label) selects."
@@ -190,10 +212,24 @@ class ParametricFit(Fit):
         }
         if not anchors:
             raise ValueError(f"The data have none of the anchors: {listing(self.coding.names)}.")
+        # Factors are matched by name if the names are the same, and otherwise in order.
+        ours = self.factors.names
+        renamed = {} if set(ours) == set(factors) else dict(zip(ours, factors, strict=True))
         for _, name, parameter, level, value, _ in self._estimates().itertuples(index=False):
             if name in anchors and parameter != "difficulty":
+                *option, factor = level.split(":")
+                if parameter == "slope" and factor in renamed:
+                    level = ":".join([*option, renamed[factor]])
                 anchors[name].values[name, parameter, level] = value
         return anchors
+
+    def _item_parameters(self, groups: slice = np.s_[:]) -> np.ndarray:
+        return super()._item_parameters(groups) if self.counts is None else self.counts
+
+    def _subject(self, data: Any) -> Subject:
+        subject = super()._subject(data)
+        estimate = subject.estimate or (self.origin if subject.item_parameters.any() else None)
+        return dataclasses.replace(subject, estimate=estimate, unit=self.unit)
 
     def _derived(self, **changes: Any) -> "ParametricFit":
         """Another view of the same estimates. It keeps their trouble, but no standard errors."""

@@ -41,10 +41,11 @@ _KINDS = {type(None): 0, Normal: 1, LogNormal: 2, Beta: 3}
 
 def parse_priors(priors: Any, slots: Slots, u: np.ndarray) -> tuple[core.Priors | None, np.ndarray]:
     """The penalty, if there is any, and a start at which it is finite. A tie has one prior."""
-    if priors and priors != "default" and not isinstance(priors, Mapping):
+    wanted = priors == "default" or isinstance(priors, Mapping)
+    if priors and not wanted:
         raise ValueError('priors must be "default", None, or {parameter: prior}.')
     present = set(slots.name[slots.on_logit & slots.exists])
-    given = {name: prior for name, prior in DEFAULTS.items() if priors and name in present}
+    given = {name: prior for name, prior in DEFAULTS.items() if wanted and name in present}
     given |= priors if isinstance(priors, Mapping) else {}
     if not given:
         return None, u

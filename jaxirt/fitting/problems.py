@@ -47,24 +47,13 @@ def set_up(
         squares = np.bincount(position, each, patterns.weights.size)
 
     structure = dims if factors.exploratory or dims == 1 else factors.pattern
-    arguments = build, patterns, coding.mask, ranks(coding), structure
+    arguments = build, patterns, coding.mask, coding.ranks, structure
     template, initial, slope = _initial(
         *arguments, np.eye(dims), np.ones((len(coding.items), dims))
     )
     if factors.exploratory:
         template, initial, _ = _initial(*arguments, *_echelon(slope, shared))
     return Setup(persons, squares, Slots(coding, factors, template, initial), slope)
-
-
-def ranks(coding: Coding) -> np.ndarray | None:
-    """The options' order by score, with -1 for none; None if every item is in order already."""
-    if all(item.ordered for item in coding.items):
-        return None
-    table = np.full(coding.mask.shape, -1, np.int8)
-    for row, item in zip(table, coding.items, strict=True):
-        scored = np.flatnonzero(np.isfinite(item.scores))
-        row[scored] = np.unique(np.take(item.scores, scored), return_inverse=True)[1]
-    return table
 
 
 def _echelon(slope: np.ndarray, shared: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

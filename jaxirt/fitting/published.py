@@ -12,8 +12,9 @@ from jaxtyping import Array
 from jaxirt import core
 from jaxirt.core.families.links import Link
 from jaxirt.data.codes import as_code, listing
-from jaxirt.data.coding import Coding, ordered_item
+from jaxirt.data.coding import Coding
 from jaxirt.data.responses import refuse_repeats
+from jaxirt.data.screening import ordered_item
 from jaxirt.fitting import families as named
 from jaxirt.fitting.axes import NormalAxis
 from jaxirt.fitting.factors import parse_factors

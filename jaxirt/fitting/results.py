@@ -143,7 +143,8 @@ class Fit(Curves, Checks):
         total = by_item[items].to_numpy().reshape(len(by_item), -1, dims, dims).sum(1)
         variance = np.linalg.inv(total + 1e-300 * np.eye(dims))
         own = [np.diagonal(x, axis1=1, axis2=2) for x in (total, variance)]
-        return pd.DataFrame(self._by_factor(information=own[0], se=np.sqrt(own[1])), by_item.index)
+        se = np.where(own[0] > 0, np.sqrt(np.abs(own[1])), np.inf)
+        return pd.DataFrame(self._by_factor(information=own[0], se=se), by_item.index)
 
     @float64
     def log_likelihood(self, data: Any = None) -> pd.Series:
@@ -279,15 +280,17 @@ class Fit(Curves, Checks):
         )
 
     def _is_calibration(self, data: Responses) -> bool:
-        """Whether the data are the calibration's again, in any order."""
-        return self.coding.fingerprint(data) == self.coding.fingerprint(self.responses())
+        """Whether the data are the calibration's again, or its complete rows, in any order."""
+        own, found = self.responses(), self.coding.fingerprint(data)
+        complete = own.take(self.coding.options(own).min(0) >= 0)
+        return any(found == self.coding.fingerprint(rows) for rows in (own, complete))
 
-    def _item_parameters(self) -> np.ndarray:
+    def _item_parameters(self, groups: slice = np.s_[:]) -> np.ndarray:
         """Each item's number of estimated parameters; one that items share is split among them."""
         if self.estimate is None:
             return np.full(len(self.coding.items), np.nan)
         index = np.asarray(self.estimate.problem.parameters.items)
-        return (1 / np.bincount(index.ravel() + 1)[index + 1] * (index >= 0)).sum((0, 2))
+        return (1 / np.bincount(index.ravel() + 1)[index + 1] * (index >= 0))[groups].sum((0, 2))
 
     def _report(self) -> list[core.Quantity]:
         return (

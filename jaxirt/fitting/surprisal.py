@@ -10,11 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jaxirt import core
+from jaxirt.core.families.spline import bend_knots
 from jaxirt.data import packing
 from jaxirt.data.codes import listing
-from jaxirt.data.coding import calibration_coding
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import as_responses
+from jaxirt.data.screening import calibration_coding
 from jaxirt.fitting import orientation, tables
 from jaxirt.fitting.axes import IndexAxis, NormalAxis
 from jaxirt.fitting.cycles import Cycles, bin_table, run_cycles
@@ -54,7 +55,7 @@ class SurprisalFit(Fit):
             raise ValueError('Only method="cycle" fits its curves to bins.')
         return bin_table(self.coding, self.cycles.last)
 
-    def _item_parameters(self) -> np.ndarray:
+    def _item_parameters(self, groups: slice = np.s_[:]) -> np.ndarray:
         return self.edf.to_numpy()
 
     def summary(self) -> str:
@@ -131,7 +132,7 @@ def fit_surprisal(
     if marginal:
         estimate, penalties, edf, trace, against = fit_penalised(data, coding, basis, penalty)
         model = estimate.step.model
-        axis, trouble, rounds = NormalAxis(0.0, 1.0), estimate.trouble, None
+        axis, trouble, rounds = NormalAxis(0.0, 1.0, bend_knots(basis)), estimate.trouble, None
         n_persons = packing.n_persons(estimate.problem.data)
     else:
         penalty = penalty or 0.0

@@ -71,7 +71,7 @@ def test_polyserial_maximises_the_likelihood(scale, gappy, estimator):
 
 
 def test_pearson_and_spearman_match_pandas(scale, gappy):
-    assert_allclose(jaxirt.correlations(gappy**2, "pearson"), (gappy**2).corr())
+    assert_allclose(jaxirt.correlations(10 + gappy**2, "pearson"), (gappy**2).corr())
     assert_allclose(jaxirt.correlations(scale.table, "spearman"), scale.table.corr("spearman"))
 
 

@@ -72,11 +72,11 @@ def test_binary_rasch_items_have_one_degree_of_freedom():
 
 
 def test_an_option_that_a_group_never_chose_is_named():
-    table = groups(3)
-    table["q2"] = table["q2"].where(table["g"] == "a", table["q2"].clip(upper=1))
-    with pytest.warns(jaxirt.FitWarning, match="option of 'q2'"):
+    table = groups(3).assign(extra=lambda x: x["q2"].where(x["g"] == "a", 2))
+    with pytest.warns(jaxirt.FitWarning, match="option of 'extra'"):
         found = jaxirt.dif(table, group="g")
-    assert found.index[found["p"].isna()].tolist() == ["q2"]
+    assert found.index[found["p"].isna()].tolist() == ["extra"]
+    assert found.drop("extra").equals(jaxirt.dif(groups(3), group="g"))
 
 
 @pytest.mark.parametrize(

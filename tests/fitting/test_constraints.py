@@ -77,6 +77,20 @@ def test_another_choice_of_scale_is_the_same_model(data, partial):
     assert fit.loglik == pytest.approx(partial.loglik, abs=1e-4)
 
 
+@pytest.mark.parametrize("free", [[], [("F1", "variance")]])
+def test_a_fixed_slope_sets_the_direction(scale, graded, free):
+    slope = -1.0 if free else -graded.model.items.slope[0, 0]
+    with pytest.warns(jaxirt.FitWarning, match="Negative slope"):
+        fit = jaxirt.fit(scale.table, fixed={("q1", "slope"): slope}, free=free)
+    assert fit.converged and fit.loglik == pytest.approx(graded.loglik, abs=1e-4)
+
+
+def test_one_tie_is_a_constraint_and_several_link_the_scales(data):
+    ties = [[(name, "slope")] for name in ANCHORS]
+    counts = [jaxirt.fit(data, invariant=[], equal=ties[:n]).n_parameters for n in (1, 4)]
+    assert counts == [36 - 1, 36 - 4 + 1]
+
+
 def test_new_people_are_scored_in_their_own_group(table, partial):
     rows = table.iloc[[5000, 3]]
     assert_allclose(partial.score(rows), partial.score().iloc[[5000, 3]])

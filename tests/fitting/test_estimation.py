@@ -47,7 +47,10 @@ def test_guessing_without_a_prior_is_named_at_its_bound(awkward):
     assert not fit.converged and fit.loglik >= -2363.118
     with pytest.warns(jaxirt.FitWarning, match="standard errors are missing"):
         assert fit.parameters()["se"].isna().any()
-    assert jaxirt.fit(data, "3pl").converged
+    default = jaxirt.fit(data, "3pl", priors={})
+    assert default.converged
+    with pytest.raises(ValueError, match="on its bound"):
+        default.wald_test(fixed={("q1", "guessing"): 0})
     plain = jaxirt.fit(data, "3pl", fixed={(None, "guessing"): 0})
     assert plain.converged and plain.loglik == pytest.approx(-2363.118, abs=0.01)
 

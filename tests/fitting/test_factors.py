@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -122,6 +124,24 @@ def test_orthogonal_rotations_are_fixed_points_of_the_classical_iteration(explor
     )
     assert_allclose(fit.rotate(method).correlations(), np.eye(3), atol=1e-12)
     assert method in rotation.METHODS
+
+
+def test_anchors_fix_the_rotation(explored):
+    truth, fit = explored
+    rotated = fit.rotate("oblimin")
+    kept = dataclasses.replace(rotated.coding.items[0], name="other")
+    coding = dataclasses.replace(rotated.coding, items=(kept, *rotated.coding.items[1:]))
+    again = jaxirt.fit(truth.table, factors=3, anchors=dataclasses.replace(rotated, coding=coding))
+    assert again.converged and again.n_parameters == 5 + 9
+    assert_allclose(again.model.items.slope[0], rotated.model.items.slope[0], atol=0.005)
+
+
+def test_factors_that_nobody_answered_together_are_named():
+    slope = np.kron(np.eye(2), [[1.8], [1.5], [1.2], [1.4]])
+    table = oracles.simulate_factors(600, slope, COVARIANCE, seed=2).table.astype(float)
+    table.iloc[:300, :4] = table.iloc[300:, 4:] = np.nan
+    with pytest.warns(jaxirt.FitWarning, match="singular.*'T0'"):
+        assert not jaxirt.fit(table, factors=members(slope)).converged
 
 
 def test_everything_in_one_call():

@@ -1,5 +1,6 @@
 """Surprisal curves whose logits are B-splines."""
 
+from statistics import NormalDist
 from typing import Self
 
 import jax.numpy as jnp
@@ -89,6 +90,11 @@ def bend_roughness(basis: Basis) -> Float[Array, "basis basis"]:
     value *= jnp.sqrt(0.1 + (theta / 2.5) ** 6)[None]
     both = jnp.concatenate([curvature, value], axis=1)
     return contract("aq,bq->ab", both, both) * (theta[1] - theta[0])
+
+
+def bend_knots(basis: Basis) -> tuple[float, ...]:
+    """The values of theta at a bend's inner knots."""
+    return tuple(2 * NormalDist().inv_cdf(knot / 100) for knot in basis.breaks()[1:-1])
 
 
 def _squash(theta: Array) -> Array:

@@ -42,7 +42,8 @@ def item_fit(subject: Subject) -> pd.DataFrame:
         part, free = _pearson(_pool_totals(np.stack([expected, seen]), points.max(1)))
         statistic, cells = statistic + part, cells + free
         n += counts.sum()
-    df = cells - subject.item_parameters
+    # Right and wrong use up only one option's worth of a keyed item's parameters.
+    df = cells - subject.item_parameters * points.max(1) / (subject.coding.n_options - 1)
     df[~(df > 0)] = np.nan
     if np.isnan(df).any():
         notify(

@@ -32,8 +32,12 @@ def model_fit(subject: Subject) -> pd.Series:
     kept = np.append(coding.mask[:, 1:], np.ones(len(pairs[0]), bool))
     require_room("M2", 6 * len(kept) ** 2 + 3 * len(kept) * len(subject.grid.nodes))
     groups = subject.complete("M2")
-    if min(counts.sum() for _, counts in groups) < 2:
-        raise ValueError("M2 uses the rows that answer every item, and there are too few of those.")
+    for label, (_, counts) in zip(coding.groups, groups, strict=True):
+        if counts.sum() < 2:
+            where = f" in group {label!r}; fit.group(label) checks one group" * (len(groups) > 1)
+            raise ValueError(
+                f"M2 uses the rows that answer every item, and there are too few{where}."
+            )
 
     residuals, slopes, gaps, baseline = [], [], [], 0.0
     for g, (options, counts) in enumerate(groups):
@@ -97,7 +101,9 @@ def model_fit(subject: Subject) -> pd.Series:
         "cfi": 1 - np.maximum(m2 - df, 0) / max(float(baseline) - base_df, m2 - df, 1e-12),
         "tli": (baseline / base_df - m2 / df) / (baseline / base_df - 1),
     }
-    return pd.Series(values | _full_table(subject, groups) | {"n": n}, dtype=float)
+    return pd.Series(
+        values | _full_table(subject, groups) | {"n": n, "n_estimated": rank}, dtype=float
+    )
 
 
 def _full_table(subject: Subject, groups: list[tuple[np.ndarray, np.ndarray]]) -> dict:

@@ -54,8 +54,16 @@ def sum_score_table(subject: Subject) -> pd.DataFrame:
     seen = np.full(len(share), np.nan)
     if subject.given is not None and subject.data.weights is None:
         options, counts = subject.complete("The table")[0]
+        membership = coding.membership(subject.data)
+        if membership is not None and membership.min() > 0:
+            raise ValueError("The table is the first group's. For another's, use fit.group(label).")
         seen = np.bincount(totals(coding, points, options)[1], counts, len(share))
-    columns = {"eap": eap, "se": se, "t_score": 50 + 10 * eap, "t_se": 10 * se}
+    columns = {
+        "eap": eap,
+        "se": se,
+        "t_score": 50 + 10 * eap / subject.unit,
+        "t_se": 10 * se / subject.unit,
+    }
     columns |= {"observed": seen, "expected": share * seen.sum(), "share": share}
     rows = pd.Index(int(lowest.sum()) + np.flatnonzero(share), name="sum_score")
     return pd.DataFrame(np.column_stack(list(columns.values()))[share > 0], rows, list(columns))

@@ -14,7 +14,6 @@ from jaxirt.data.responses import Responses
 from jaxirt.fitting import scoring
 from jaxirt.fitting.engine import Estimate
 from jaxirt.fitting.precision import compiled
-from jaxirt.fitting.problems import ranks
 
 MAX_BYTES = 2e9
 
@@ -25,7 +24,7 @@ class Subject:
 
     `grid` integrates over the population, and `rule` over given people's posteriors. `estimate`
     and `item_parameters` say what was estimated from these very data: None and zeros if nothing
-    was. A count of NaN is unknown.
+    was. A count of NaN is unknown. `unit` is the trait's, for T-scores.
     """
 
     model: core.Model
@@ -38,6 +37,7 @@ class Subject:
     rule: Callable[[scoring.People], core.Rule]
     estimate: Estimate | None
     item_parameters: np.ndarray
+    unit: float = 1.0
 
     @property
     def data(self) -> Responses:
@@ -48,7 +48,7 @@ class Subject:
     @property
     def points(self) -> np.ndarray:
         """What each option counts for: its rank, or 1 for a key and 0 for its distractors."""
-        table = ranks(self.coding)
+        table = self.coding.ranks
         table = np.arange(self.coding.mask.shape[1]) if table is None else table.clip(min=0)
         return table * self.coding.mask
 

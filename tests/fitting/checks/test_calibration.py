@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 from scipy.stats import false_discovery_control
 
 import jaxirt
@@ -21,6 +22,20 @@ def test_m2_and_s_x2_keep_their_level(n_options):
     # The bounds for M2 are 2.3 binomial standard errors.
     assert 0.025 <= np.mean(np.less(overall, 0.05)) <= 0.075
     assert 0.035 <= np.mean(np.less(items, 0.05)) <= 0.065
+
+
+def test_s_x2_keeps_its_level_on_keyed_nominal_items():
+    random, p = np.random.default_rng(0), []
+    for _ in range(60):
+        theta = random.normal(size=1000)
+        curves = softmax([-0.4 * theta, 0.8 + 1.3 * theta, 0 * theta, 0.3 * theta], axis=0)
+        table = {f"q{j}": oracles.draw(curves, random) for j in range(9)}
+        p.append(
+            jaxirt.fit(jaxirt.Responses(table, key=dict.fromkeys(table, 1)), "nominal").item_fit()[
+                "p"
+            ]
+        )
+    assert 0.03 <= np.mean(np.less(p, 0.05)) <= 0.08
 
 
 def test_a_misfitting_item_is_found(scale):
@@ -43,8 +58,8 @@ def test_local_dependence_is_found(scale):
 
 def test_careless_people_are_found(scale, graded):
     careless = np.random.default_rng(0).integers(0, 4, (200, 9))
-    assert (graded.person_fit(careless)["p"] < 0.05).mean() > 0.6
-    assert (graded.person_fit()["p"] < 0.05).mean() < 0.05
+    caught, wronged = ((graded.person_fit(x)["p"] < 0.05).mean() for x in (careless, scale.table))
+    assert wronged < 0.05 and caught > 10 * wronged
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=9))

@@ -87,6 +87,7 @@ def test_missing_answers_are_used_or_counted_out(scale):
     fit = jaxirt.fit(table)
     items, pairs = fit.item_fit(), fit.local_dependence()
     assert fit.model_fit()["n"] == items["n_s_x2"].iloc[0] == len(table.dropna())
+    assert fit.model_fit(table.dropna())["df"] == fit.model_fit()["df"]
     assert items["n"].tolist() == table.count().tolist()
     assert pairs.loc[("q1", "q2"), "n"] == len(table[["q1", "q2"]].dropna())
     assert fit.person_fit()["zh"].isna().tolist() == [True] + [False] * 809
@@ -106,6 +107,7 @@ def test_frequencies_equal_repeated_rows(scale):
     first, second = jaxirt.fit(jaxirt.Responses(counts, frequency="n")), jaxirt.fit(rows)
     for check in ("model_fit", "item_fit", "local_dependence", "reliability", "sum_score_table"):
         assert_allclose(getattr(first, check)(), getattr(second, check)(), rtol=1e-4, atol=1e-6)
+    assert_allclose(first.model_fit(counts), first.model_fit())
 
 
 def test_only_the_calibration_data_cost_degrees_of_freedom(scale, graded):
@@ -136,7 +138,16 @@ def test_two_factors_in_two_groups():
         and fit.local_dependence()["p_adjusted"].min() > 0.05
     )
     assert_allclose(*fit.reliability().T.to_numpy(), atol=0.03)
-    assert 0 < fit.person_fit()["zh"].mean() < 0.5
+    items, theta = fit.group(0).model.items, fit.score()[["theta_a", "theta_b"]].iloc[0]
+    p = np.array(
+        [
+            oracles.graded(1, d, a @ theta)[:, 0]
+            for a, d in zip(items.slope, items.intercept, strict=True)
+        ]
+    )
+    gaps = np.log(p) - (p * np.log(p)).sum(1, keepdims=True)
+    zh = gaps[np.arange(8), table.iloc[0]].sum() / np.sqrt((p * gaps**2).sum())
+    assert fit.person_fit()["zh"].iloc[0] == pytest.approx(zh)
     assert jaxirt.fit(table).model_fit()["rmsea_lower"] > 0.05
 
 
