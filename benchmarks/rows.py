@@ -35,7 +35,7 @@ def _graded(shape, target):
     if shape[2] == 2:
         peers |= {"Python mirt": partial(c.mirt_fit, model="2PL"), "theta-irt": c.theta_fit}
     work = "Graded" if shape[2] > 2 else "2PL"
-    return _row(work, shape, c.jaxirt_fit, peers, target, exact.graded_maximum)
+    return _row(work, shape, c.jaxirt_fit, peers, target, exact.graded_maximum, patience=120)
 
 
 def _model(work, shape, target, options, r_call, peers, **kind):

@@ -17,7 +17,7 @@ from benchmarks.contenders import Timed
 
 # The contenders take turns, so that a slow spell of the machine hits them all. A turn is this many
 # warm calls, each on new data, and a contender retires once it has spent this many seconds.
-TURNS, CALLS, SECONDS = 8, 5, 8
+TURNS, CALLS, SECONDS = 8, 5, 4
 
 
 _prepared = []

@@ -114,8 +114,8 @@ def dif(
     if failed := table.index[testable & table["statistic"].isna()].tolist():
         notify(f"The test of {listing(failed)} is missing: a fit behind it has not converged.")
     table.insert(5, "anchor", anchor)
-    flags = table[["flagged", "anchor"]].reindex(coding.index(), fill_value=False)
-    return table.reindex(coding.index()).assign(**flags)
+    table = table.reindex(coding.index())
+    return table.assign(flagged=table["flagged"].eq(True), anchor=table["anchor"].eq(True))
 
 
 def _purified(table: pd.DataFrame) -> np.ndarray:

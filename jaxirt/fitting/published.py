@@ -11,7 +11,7 @@ from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.families.links import Link
-from jaxirt.data.codes import as_code, listing
+from jaxirt.data.codes import as_code, is_number, listing
 from jaxirt.data.coding import Coding
 from jaxirt.data.responses import refuse_repeats
 from jaxirt.data.screening import ordered_item
@@ -61,7 +61,7 @@ def from_parameters(
     families = named.parse_families(model, names)
     values = [
         _values(name, row, family, scaling)
-        for (name, row), family in zip(table.iterrows(), families, strict=True)
+        for (name, row), family in zip(table.to_dict("index").items(), families, strict=True)
     ]
     items = []
     for name, own in zip(names, values, strict=True):
@@ -78,8 +78,9 @@ def from_parameters(
 
     slots = Slots(coding, factors, *_blank(named.Builder.of(families, link), coding.mask))
     for j, own in enumerate(values):
+        row = np.arange(j * slots.width, (j + 1) * slots.width)
         for parameter, numbers in own.items():
-            at = np.flatnonzero(slots.exists & (slots.item == j) & (slots.name == parameter))
+            at = row[slots.exists[row] & (slots.name[row] == parameter)]
             for slot, number in zip(at, numbers, strict=True):
                 slots.value[0, slot] = slots.on_own_scale((names[j], parameter), slot, number)[0]
     slots.value[0, -2:] = mean, sd**2
@@ -99,14 +100,14 @@ def from_parameters(
     )
 
 
-def _values(name: Any, row: pd.Series, family: Any, scaling: float) -> dict[str, np.ndarray]:
+def _values(name: Any, row: Mapping, family: Any, scaling: float) -> dict[str, np.ndarray]:
     """An item's coefficients in intercept form."""
 
     def numbers(letter: str) -> np.ndarray:
-        columns = [c for c in row.index if re.fullmatch(rf"{letter}\d*", str(c))]
+        columns = [c for c in row if re.fullmatch(rf"{letter}\d*", str(c))]
         columns.sort(key=lambda column: int(str(column)[1:] or 0))
-        cells = row[columns].dropna()
-        found = pd.to_numeric(cells, errors="coerce").to_numpy(float)
+        cells = [row[column] for column in columns if not pd.isna(row[column])]
+        found = np.array([x if is_number(x) else np.nan for x in map(as_code, cells)], float)
         if not np.isfinite(found).all():
             raise ValueError(
                 f"Item {name!r} has {listing(cells)} for {letter}: not finite numbers."
