@@ -10,7 +10,8 @@ from jaxirt.core.patterns import MISSING, Patterns
 
 # (chunks, persons in each). Unused chunks cost no time, so the steps can be wide, and a new sample
 # size seldom compiles anything. Past the last, the number of chunks doubles.
-LAYOUTS = ((52, 128), (13, 2048), (65, 2048), (325, 2048))
+LAYOUTS = ((15, 448), (13, 2048), (65, 2048), (325, 2048))
+NARROW = 52, 128
 
 
 class Packed(NamedTuple):
@@ -40,7 +41,7 @@ def pack(
     incomplete = options.min(1) == MISSING
     if incomplete.all():
         weights = weights * (options.max(0) != MISSING)
-    merge &= np.log2(n_options + incomplete).sum() < 2 * np.log2(n_rows) + 4
+    merge &= np.log2(n_options + incomplete).sum() < 1.5 * np.log2(n_rows) + 3
 
     answers, shares = np.zeros((n_chunks, n_items, size), np.int8), np.zeros(n_chunks * size)
     group, position = np.full(n_chunks, -1), np.empty(n_rows, int)
@@ -63,7 +64,7 @@ def pack(
         first += count
 
     # Small data always get the columns for missing answers: there, compiling costs more than they.
-    small = (n_chunks, size) == LAYOUTS[0]
+    small = (n_chunks, size) in (LAYOUTS[0], NARROW)
     # Short arrays stay on the host: a call moves them faster than `device_put` does.
     bulk = answers, shares.reshape(n_chunks, size)
     fields: list[Any] = [
@@ -82,7 +83,7 @@ def n_persons(patterns: Patterns) -> float:
 
 
 def _layout(n_rows: int, n_groups: int, narrow: bool) -> tuple[int, int]:
-    layouts = LAYOUTS[:1] if narrow else LAYOUTS
+    layouts = [NARROW] if narrow else LAYOUTS
 
     def enough(n_chunks: int, size: int) -> bool:
         # Each group after the first can leave one more chunk partly empty.

@@ -77,7 +77,7 @@ def _fault(data: Responses, name: Hashable, chosen: list) -> str | None:
         return f"has the key {data.key[name]!r}, but its answers are {listing(chosen)}."
     if name in data.categories:
         return None
-    if len({str(code).casefold() for code in chosen}) < len(chosen):
+    if name in data.key and len({str(code).casefold() for code in chosen}) < len(chosen):
         return f"spells an answer in two ways: {listing(chosen)}. Use one."
     if suspects := likely_missing_codes(chosen):
         return (

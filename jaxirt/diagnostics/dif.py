@@ -139,7 +139,7 @@ class _Refits:
         sets = np.vstack([anchor, anchor ^ np.eye(len(anchor), dtype=bool)])
         every = [self._slots(invariant) for invariant in sets]
         wanted = np.append(True, testable) & sets.any(1)
-        index = np.array([slots.index() for slots in every])
+        index = np.array([slots.index for slots in every])
         starts = np.zeros((len(sets), self.values.size))
         for start, slots, own in zip(starts, every, index, strict=True):
             start[own[own >= 0]] = slots.value[own >= 0]

@@ -55,7 +55,8 @@ def constrain(
     _constrain_trait(slots, given, invariant, free)
     _align_start(slots, slots.pinned.any(0) & ~unit, rotate=bool(anchors))
     slots.settle()
-    _keep_start_valid(slots, families)
+    if (slots.value != slots.start).any():
+        _keep_start_valid(slots, families)
 
 
 def _fix(slots: Slots, values: Mapping[Selector, float]) -> None:
@@ -124,10 +125,10 @@ def _align_start(slots: Slots, held: np.ndarray, *, rotate: bool) -> None:
     """Turn and stretch the starting factors to agree with the slopes that are `held`."""
     dims, slope = len(slots.factors), slots.name == "slope"
     held = (held & slots.exists)[slope].reshape(-1, dims)
+    if not held.any():
+        return
     wanted = np.where(slots.pinned, slots.value, 0).sum(0) / slots.pinned.sum(0).clip(min=1)
     wanted = wanted[slope].reshape(-1, dims) * held
-    if not wanted.any():
-        return
     start, rows = slots.start[0, slope].reshape(-1, dims), held.all(1)
     if rotate and slots.factors.exploratory and np.linalg.matrix_rank(wanted[rows]) == dims:
         change = np.linalg.lstsq(start[rows], wanted[rows])[0]

@@ -50,7 +50,7 @@ class Estimate:
 
     @functools.cached_property
     def n_free(self) -> int:
-        return int(self.setup.slots.index().max()) + 1
+        return int(self.setup.slots.index.max()) + 1
 
     @property
     def trouble(self) -> str:
@@ -121,7 +121,7 @@ def estimate(
     algorithm: str = "quasi-newton",
 ) -> Estimate:
     """Optimise, and refine the rule until its twin agrees with it."""
-    passes, n_free = 0, int(setup.slots.index().max()) + 1
+    passes, n_free = 0, int(setup.slots.index.max()) + 1
     while True:
         step, used = optimize(setup, problem, u, bar, algorithm)
         u, twin = np.asarray(step.solution.x), plan.rule(step.model, problem.data, twin=True)
@@ -148,12 +148,13 @@ def estimate(
         return result
 
 
-@compiled
-def _run(algorithm: Any, problem: core.Problem, u: Array, passes: Array) -> Step:
+def _steps(algorithm: Any, problem: core.Problem, u: Array, passes: Array) -> Step:
     solution = algorithm(problem, u, max_evaluations=passes)
     model = problem.parameters(solution.x)
     report = jax.vmap(lambda group: group.items.report())(model)
     return Step(solution, model, report, problem.penalty_at(solution.x))
 
 
+# On small data, filtering the arguments would cost as much as a pass.
+_run = compiled(_steps, functools.partial(jax.jit, static_argnums=0))
 _observed_information = compiled(core.observed_information)

@@ -60,7 +60,7 @@ def largest_errors(slots: Slots, u: np.ndarray) -> np.ndarray:
     The likelihood levels off towards an infinite slope, so an optimiser can come to rest on its
     way there; the error is then as large as the slope. A spline is held by its penalty.
     """
-    values, index = np.abs(slots.values_at(u)), slots.index()
+    values, index = np.abs(slots.values_at(u)), slots.index
     limits = np.where((slots.name == "slope") & (values > 6), values, MAX_SE)
     limits[:, slots.name == "contrast"] = np.inf
     by_parameter = np.zeros(index.max() + 1)
@@ -70,7 +70,7 @@ def largest_errors(slots: Slots, u: np.ndarray) -> np.ndarray:
 
 def undetermined(slots: Slots, lost: np.ndarray) -> str:
     """`lost` marks the entries of the parameter vector that the data do not determine."""
-    owners = slots.owners(~slots.pinned & lost[slots.index()])
+    owners = slots.owners(~slots.pinned & lost[slots.index])
     return (
         f"the information matrix is singular, and the data do not determine {listing(owners)}. Use "
         "a simpler model or priors, or remove items that relate to no other"

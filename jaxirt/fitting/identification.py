@@ -10,7 +10,7 @@ from jaxirt.fitting.slots import Slots
 
 def require_identified(slots: Slots, *, has_priors: bool) -> None:
     """Count first, then look for a change of the trait's scale that the constraints allow."""
-    coding, index = slots.coding, slots.index()
+    coding, index = slots.coding, slots.index
     n_groups, n_items = len(index), len(coding.items)
     if index.max() < 0:
         raise ValueError(

@@ -16,7 +16,7 @@ def mirrored(slots: Slots, u: np.ndarray) -> np.ndarray | None:
     sign = np.append(np.where(sums < 0, -1, 1), 1)
     values = values * np.where(slots.exists, sign[slots.factor] * sign[slots.other], 1)
     turned = u.copy()
-    turned[slots.index()[~slots.pinned]] = values[~slots.pinned]
+    turned[slots.index[~slots.pinned]] = values[~slots.pinned]
     # Fixed values and ties can set the direction themselves.
     return turned if np.array_equal(slots.values_at(turned), values) else None
 

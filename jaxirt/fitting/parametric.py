@@ -84,7 +84,7 @@ class ParametricFit(Fit):
         slots, contrasts, gaps = estimate.setup.slots, [], []
         values = slots.values_at(estimate.u)
         # A fixed slot's index, -1, picks the row of zeros.
-        rows, index = np.eye(len(estimate.u) + 1, len(estimate.u)), slots.index()
+        rows, index = np.eye(len(estimate.u) + 1, len(estimate.u)), slots.index
         for selector, value in (fixed or {}).items():
             where = slots.select(selector)[:2]
             if slots.on_logit[where[1]].any() and value in (0, 1):

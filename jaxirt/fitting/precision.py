@@ -34,9 +34,9 @@ def float64(function: Callable[P, T]) -> Callable[P, T]:
     return wrapped
 
 
-def compiled(function: Callable) -> Callable[..., Any]:
+def compiled(function: Callable, jit: Callable = eqx.filter_jit) -> Callable[..., Any]:
     """Compile for double precision. Results are NumPy: JAX's would drop to float32 afterwards."""
-    jitted = eqx.filter_jit(function)
+    jitted = jit(function)
     return float64(lambda *args, **kwargs: jax.tree.map(np.asarray, jitted(*args, **kwargs)))
 
 

@@ -49,7 +49,7 @@ def parse_priors(priors: Any, slots: Slots, u: np.ndarray) -> tuple[core.Priors 
     given |= priors if isinstance(priors, Mapping) else {}
     if not given:
         return None, u
-    table, index = np.array([[0], [0], [1.0]]).repeat(len(u), axis=1), slots.index()
+    table, index = np.array([[0], [0], [1.0]]).repeat(len(u), axis=1), slots.index
     for key, prior in given.items():
         selector = (None, key) if isinstance(key, str) else key
         group, slot, _ = slots.select(selector)

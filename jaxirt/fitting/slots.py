@@ -1,6 +1,7 @@
 """Every coefficient of a model by name, and the constraints on them."""
 
 import copy
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -77,6 +78,7 @@ class Slots:
     def released(self, values: np.ndarray) -> "Slots":
         """The same slots without any constraint, starting from these values."""
         slots = copy.copy(self)
+        vars(slots).pop("index", None)
         slots._release(values)
         return slots
 
@@ -171,15 +173,16 @@ class Slots:
         self.pinned |= np.isfinite(fixed)[self.tie]
         self.value = np.where(self.pinned, fixed[self.tie], mean[self.tie])
 
+    @functools.cached_property
     def index(self) -> np.ndarray:
-        """Each slot's place in the parameter vector, by group."""
+        """Each slot's place in the parameter vector, by group, once the constraints are settled."""
         index = np.full(self.tie.shape, FIXED)
         index[~self.pinned] = np.unique(self.tie[~self.pinned], return_inverse=True)[1]
         return index
 
     def parameters(self) -> tuple[core.ParameterMap, np.ndarray]:
         """The core's form of the constraints, and the starting vector."""
-        index, n_items = self.index(), len(self.coding.items)
+        index, n_items = self.index, len(self.coding.items)
         # Spare entries keep the vector's length when an option goes unused.
         u = np.zeros(-(-(index.max() + 1) // n_items) * n_items)
         u[index[~self.pinned]] = self.value[~self.pinned]
@@ -192,7 +195,7 @@ class Slots:
         return core.ParameterMap(*fields), u
 
     def values_at(self, u: np.ndarray) -> np.ndarray:
-        return np.where(self.pinned, self.value, u[self.index()])
+        return np.where(self.pinned, self.value, u[self.index])
 
     def model(self, values: np.ndarray) -> core.Model:
         """The model, with a group axis, that has these values by group and slot."""
