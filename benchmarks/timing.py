@@ -18,6 +18,8 @@ from benchmarks.contenders import Timed
 # The contenders take turns, so that a slow spell of the machine hits them all. A turn is this many
 # warm calls, each on new data, and a contender retires once it has spent this many seconds.
 TURNS, CALLS, SECONDS = 8, 5, 4
+# Past this many seconds a first call is as good as a warm one.
+SLOW = 12
 
 
 _prepared = []
@@ -26,7 +28,7 @@ _prepared = []
 class Result(NamedTuple):
     """`times` are of the warm calls, on seeds 1, 2, ...; `loglik` is of the first, on seed 0.
 
-    A peer whose first call outlasts `SECONDS` is not called again. One that was `stopped` took
+    A peer whose first call outlasts `SLOW` is not called again. One that was `stopped` took
     longer than its time says.
     """
 
@@ -67,12 +69,20 @@ def race(contenders, data, patience=None):
                 return Timed(limit, None, stopped=True)
 
         firsts = {name: run(name, 0) for name in contenders}
-        slow = {name for name, x in firsts.items() if name != "jaxirt" and x.seconds > SECONDS}
+        slow = {
+            name
+            for name, x in firsts.items()
+            if x.stopped or (x.seconds > SLOW and name != "jaxirt")
+        }
         times, spent = {name: [] for name in contenders}, dict.fromkeys(contenders, 0.0)
-        for _, name, _ in itertools.product(range(TURNS), contenders, range(CALLS)):
+        for _, name in itertools.product(range(TURNS), contenders):
             if spent[name] < SECONDS and name not in slow:
-                began = time.perf_counter()
-                times[name].append(run(name, len(times[name]) + 1).seconds)
+                began, left = time.perf_counter(), SECONDS - spent[name]
+                times[name] += (
+                    pools[name]
+                    .submit(_turn, contenders[name], data, len(times[name]) + 1, left)
+                    .result()
+                )
                 spent[name] += time.perf_counter() - began
         return {
             name: Result(
@@ -99,6 +109,15 @@ def _peak():
     everyone = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
     peak = max(resource.getrusage(who).ru_maxrss for who in everyone)
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def _turn(contender, data, seed, seconds):
+    """Warm calls back to back, as in a simulation study."""
+    times, began = [], time.perf_counter()
+    while len(times) < CALLS and time.perf_counter() - began < seconds:
+        _prepare(contender, data, seed + len(times))
+        times.append(_time(None).seconds)
+    return times
 
 
 def _prepare(contender, data, seed):
