@@ -101,7 +101,9 @@ def optimize(
     _, per_round, most = ALGORITHMS[algorithm]
     passes, value = 0, np.inf
     while True:
-        step = run(problem, u, per_round, algorithm)
+        # Asymptotes start far from their estimates, so the first metric is soon out of date.
+        early = not passes and setup.slots.on_logit.any()
+        step = run(problem, u, min(6, per_round) if early else per_round, algorithm)
         solution = step.solution
         passes += int(solution.evaluations)
         advance(bar, f"objective {solution.value:,.2f}")
