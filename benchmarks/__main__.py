@@ -25,12 +25,15 @@ def report(row):
         times = [multiple * seconds for seconds in stand_in.times]
         results[f"{name} (stated)"] = stand_in._replace(first=None, times=times, megabytes=None)
     ratios = {name: ours.speed_up_over(x) for name, x in results.items() if name != "jaxirt"}
+    bound = ">" * bool(ratios and results[min(ratios, key=ratios.get)].stopped)
     for name, result in results.items():
         over = ">" * result.stopped
         if name != "jaxirt":
             ratio = f"{over}{ratios[name]:.1f}x"
         else:
-            ratio = f"**{min(ratios.values()):.1f}x** (target {row.target}x)" if ratios else ""
+            ratio = (
+                f"**{bound}{min(ratios.values()):.1f}x** (target {row.target}x)" if ratios else ""
+            )
         line(
             row.name if name == "jaxirt" else "",
             name,
