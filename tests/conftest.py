@@ -23,6 +23,7 @@ def shared_compilations(tmp_path_factory, worker_id):
     """One cache for this run's workers, so that each program is compiled once."""
     folder = tmp_path_factory.getbasetemp()
     folder = (folder if worker_id == "master" else folder.parent) / "compiled"
+    folder = os.environ.get("JAX_COMPILATION_CACHE_DIR", folder)
     with pytest.MonkeyPatch.context() as patch:
         # With this variable set, the command line leaves the user's own cache alone.
         patch.setenv("JAX_COMPILATION_CACHE_DIR", str(folder))

@@ -1,20 +1,17 @@
 """The standard analysis of a scale, and its files."""
 
-import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 import typer
 
-from jaxirt.data.files import write_csv
+from jaxirt.cli.output import NOT_CONVERGED, write_results
 from jaxirt.data.responses import Responses
 from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.surprisal import fit_surprisal
 
 RESULTS = ("items.csv", "scores.csv")
-NOT_CONVERGED = 3
 
 
 def analyse(data: Responses, out: Path) -> None:
@@ -46,21 +43,3 @@ def analyse(data: Responses, out: Path) -> None:
     typer.echo("Results: " + ", ".join(str(out / name) for name in RESULTS))
     if not (graded.converged and curves.converged):
         raise typer.Exit(NOT_CONVERGED)
-
-
-def refuse_overwriting(out: Path, names: Iterable[str], overwrite: bool) -> None:
-    if out.is_file():
-        raise ValueError(f"{out} is a file. Give a folder as --out.")
-    for name in names:
-        if (out / name).exists() and not overwrite:
-            raise ValueError(f"{out / name} exists. Choose another --out, or add --overwrite.")
-
-
-def write_results(out: Path, tables: dict[str, pd.DataFrame]) -> None:
-    """Move the files into place only once all are written, so a failure leaves the old ones."""
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out) as scratch:
-        for name, table in tables.items():
-            write_csv(table, Path(scratch, name))
-        for name in tables:
-            Path(scratch, name).replace(out / name)
