@@ -19,6 +19,11 @@ def read(path: str | os.PathLike, *, sep: str = ",", **options: Any) -> Response
     `sep` separates the columns. The other options are those of `Responses`. Ids stay as typed.
     Messages count rows from 1, after the header.
     """
+    return Responses(read_table(path, id=options.get("id"), sep=sep), **options)
+
+
+def read_table(path: str | os.PathLike, *, id: Any = None, sep: str = ",") -> pd.DataFrame:
+    """A file as a plain table. Numbers are numbers, and the column `id` stays as typed."""
     # Only an empty cell is missing at this stage: `Responses` decides about "NA" and "None".
     settings: dict[str, Any] = {"sep": sep, "keep_default_na": False, "skipinitialspace": True}
     try:
@@ -42,8 +47,8 @@ def read(path: str | os.PathLike, *, sep: str = ",", **options: Any) -> Response
                 header=0,
                 names=names,
                 index_col=False,
-                na_values={name: [""] for name in names if name != options.get("id")},
-                dtype={options.get("id"): str},
+                na_values={name: [""] for name in names if name != id},
+                dtype={id: str},
                 **settings,
             )
     except pd.errors.EmptyDataError:
@@ -58,7 +63,7 @@ def read(path: str | os.PathLike, *, sep: str = ",", **options: Any) -> Response
     blank = [
         n for n, typed in zip(names, first, strict=True) if not typed and table[n].isna().all()
     ]
-    return Responses(table.drop(columns=blank), **options)
+    return table.drop(columns=blank)
 
 
 def _refuse_short_rows(path: str | os.PathLike, sep: str, width: int, n_rows: int) -> None:
