@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -12,7 +13,7 @@ import pandas as pd
 MAX_OPTIONS = 101
 # How a missing answer is written as text, unless it is declared as a category. "None" is not among
 # them: it is the first option of many symptom scales.
-BLANKS = frozenset({"", ".", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "#NULL!"})
+BLANKS = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "#NULL!"})
 
 
 def as_code(value: Any) -> Hashable:
@@ -43,6 +44,22 @@ def listing(values: Iterable, limit: int = 12) -> str:
     return ", ".join(shown[:limit]) + more
 
 
+def many(values: Any) -> list:
+    return [values] if np.isscalar(values) else list(values)
+
+
+def require(problem: str, names: Iterable, known: Any) -> None:
+    present = set(known)
+    if unknown := [name for name in names if name not in present]:
+        raise ValueError(f"{problem}: {listing(unknown)}. There are {listing(known, 40)}.")
+
+
+def refuse_repeats(names: Any) -> None:
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise ValueError(f"Column {listing(repeated)} is named more than once. Use each name once.")
+
+
 def encode(
     name: Hashable,
     column: Any,
@@ -50,8 +67,12 @@ def encode(
     categories: Sequence | None,
     missing: Sequence,
     ordered: bool,
+    rows: np.ndarray | None = None,
 ) -> tuple[np.ndarray, tuple]:
-    """A column's option numbers, -1 where missing, and the codes that occur, in order."""
+    """A column's option numbers, -1 where missing, and the codes that occur, in order.
+
+    `rows` are the cells' places in their table, for messages.
+    """
     positions, values = pd.factorize(column)
     if len(values) > 4 * MAX_OPTIONS:
         raise _too_many(name, len(values))
@@ -60,7 +81,8 @@ def encode(
     present = [code for code in dict.fromkeys(found) if code not in absent]
 
     def row(code: Hashable) -> int:
-        return int(np.argmax(positions == found.index(code))) + 1
+        position = int(np.argmax(positions == found.index(code)))
+        return 1 + (position if rows is None else int(rows[position]))
 
     if categories is not None:
         for code in present:
@@ -77,7 +99,9 @@ def encode(
             f"Column {name!r} holds {text!r} in row {row(text)}, which is not a number. If the "
             "column is no item, name it with id= or leave it out of items=. If this marks a "
             "missing answer, list it in missing=. If answers are words, give their order in "
-            "categories=."
+            "categories=, or list the item in unordered= if they have none."
+            + ' If it has a decimal comma, give decimal=",".'
+            * is_number(as_code(str(text).replace(",", ".")))
         )
     if len(codes) > MAX_OPTIONS:
         raise _too_many(name, len(codes))
@@ -100,7 +124,8 @@ def likely_missing_codes(codes: Sequence) -> list:
     """Codes that stand apart from an item's others as -99 does, or a 9 on a scale of 0 to 4."""
     rest = sorted(code for code in codes if is_number(code))
     if len(rest) < 3:
-        return []
+        far = [code for code in rest if (code <= -7 or code >= 66) and _is_customary(code)]
+        return far if len(far) == 1 and len(rest) == 2 and sum(rest) else []
     # One negative code among the rest, which a scale such as -2 to 2 does not have.
     if rest[0] < 0 <= rest[1] and (rest[0] != -rest[-1] or rest == [-1, 0, 1]):
         return [rest[0], *likely_missing_codes(rest[1:])]

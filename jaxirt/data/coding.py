@@ -2,13 +2,15 @@
 
 import dataclasses
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+import os
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxirt.data.codes import as_code, listing, unknown_code
+from jaxirt.data.codes import as_code, listing, require, unknown_code
+from jaxirt.data.files import LONG, open_table
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import Responses, columns_of
 
@@ -28,6 +30,10 @@ class Item:
     ordered: bool
     missing: tuple = ()
     reversed: bool = False
+
+    @property
+    def codes(self) -> list:
+        return [code for code in self.option if code is not None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,7 +96,7 @@ class Coding:
             if name not in items:
                 raise ValueError(f"option_weights names {name!r}, which is no item.")
             item, given = items[name], {as_code(code): x for code, x in by_code.items()}
-            codes = [code for code in item.option if code is not None]
+            codes = item.codes
             scores = [given.get(code, np.nan) for code in codes]
             if not np.isfinite(scores).all() or len(set(scores)) < 2:
                 raise ValueError(
@@ -105,6 +111,8 @@ class Coding:
         """New data, read as the calibration data were. Columns are matched by name."""
         if isinstance(data, Responses):
             return data
+        if isinstance(data, str | os.PathLike):
+            return self.read(data)
         if isinstance(data, pd.Series | dict) and all(
             map(pd.api.types.is_scalar, dict(data).values())
         ):
@@ -117,23 +125,52 @@ class Coding:
                     "items. Pass a DataFrame to match them by name."
                 )
             data = columns = dict(zip(self.names, columns.values(), strict=True))
-        items = [item for item in self.items if item.name in columns]
-        self._require_some(items)
         roles: Any = {role: name for role, name in self.roles.items() if name in columns}
-        return Responses(
+        names = {role: self.roles.get(role, name) for role, name in LONG.items()}
+        if long := all(name in columns for name in names.values()):
+            roles, present = roles | names, set(columns[names["item"]].unique())
+        else:
+            roles, present = (
+                {k: v for k, v in roles.items() if k not in ("item", "response")},
+                columns,
+            )
+        items = [item for item in self.items if item.name in present]
+        self._require_items(present)
+        return (Responses.from_long if long else Responses)(
             data,
             items=[item.name for item in items],
             **roles,
             missing={item.name: item.missing for item in items},
-            categories={i.name: [code for code in i.option if code is not None] for i in items},
+            categories={item.name: item.codes for item in items},
         )
+
+    def read(self, path: str | os.PathLike, *, missing: Sequence = (), **options: Any) -> Responses:
+        """A file of new data. `missing` adds codes, and `id` and the like name other columns."""
+        given = {role: options.pop(role, None) for role in (*LONG, "group")}
+        given = {role: name for role, name in given.items() if name is not None}
+        extra = tuple(map(as_code, missing))
+        items = [dataclasses.replace(item, missing=item.missing + extra) for item in self.items]
+        roles = ({} if "id" in self.names else {"id": "id"}) | self.roles | given
+        declared = {
+            "items": self.names,
+            "missing": {item.name: item.missing for item in items},
+            "categories": {item.name: item.codes for item in items},
+        }
+        table = open_table(path, roles | declared, **options)
+        require("The table has no column", given.values(), table.columns)
+        # A text file spells every name as text, even if the calibration's were numbers.
+        spelled = {str(name): name for name in self.names}
+        if (item := roles.get("item", "item")) in table and item not in spelled:
+            table[item] = table[item].map(lambda name: spelled.get(name, name))
+        table = table.rename(columns=spelled)
+        return dataclasses.replace(self, items=tuple(items), roles=roles).responses(table)
 
     def options(self, data: Responses) -> np.ndarray:
         """Option numbers, items by persons, with -1 for a missing answer."""
         rows = dict(zip(data.items, data.answers, strict=True))
         absent = [name for name in self.names if name not in rows]
-        self._require_some([name for name in self.names if name in rows])
-        if absent:
+        self._require_items(rows)
+        if absent and "item" not in data.roles:
             notify(f"The data have no column for {listing(absent)}: scored without those items.")
         options = np.empty((len(self.items), len(data)), np.int8)
         void = np.zeros(len(data), bool)
@@ -154,8 +191,7 @@ class Coding:
                     # A row that stands for nobody, as in a full table of patterns, stops nothing.
                     void |= unknown
                     if (unknown := unknown & (data.row_weights() > 0)).any():
-                        known = [code for code in item.option if code is not None]
-                        raise unknown_code(item.name, code, int(unknown.argmax()) + 1, known)
+                        raise unknown_code(item.name, code, int(unknown.argmax()) + 1, item.codes)
             unchanged = table == [*range(len(codes)), -1]
             out[:] = answers if unchanged else np.array(table, np.int8)[answers]
         if any(None in item.option for item in self.items):
@@ -196,6 +232,11 @@ class Coding:
             )
         return membership
 
-    def _require_some(self, matched: Sequence) -> None:
-        if not matched:
+    def _require_items(self, present: Collection) -> None:
+        """Some must be there, and none may be left out for the sake of a capital or a space."""
+        absent = {str(name).strip().casefold(): name for name in self.names if name not in present}
+        for name in set(present).difference(self.names) if absent else ():
+            if (meant := absent.get(str(name).strip().casefold())) is not None:
+                raise ValueError(f"The data have {name!r}, but the item is {meant!r}. Rename it.")
+        if not any(name in present for name in self.names):
             raise ValueError(f"The data have none of the model's items: {listing(self.names)}.")

@@ -1,94 +1,167 @@
 """Reading answers from files, and writing results to them."""
 
-import csv
-import io
 import os
-import warnings
+import re
+from collections.abc import Collection, Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from jaxirt.data.codes import as_code, is_number
-from jaxirt.data.responses import Responses, refuse_repeats
+from jaxirt.data import delimited, formats
+from jaxirt.data.codes import BLANKS, as_code, many, require
+from jaxirt.data.responses import ByItem, Responses
+
+READING = ("sep", "decimal", "encoding", "header", "skip", "sheet")
+LONG = {"id": "id", "item": "item", "response": "resp"}
+# Value labels that stand for no answer.
+NO_ANSWER = re.compile(
+    r"missing|refus(ed|al)|(don.?t|do not) know|dk|n/?a|no (answer|response)|prefer not to \w+|"
+    r"not (applicable|asked|answered|ascertained)|inapplicable|skipped",
+    re.IGNORECASE,
+)
 
 
-def read(path: str | os.PathLike, *, sep: str = ",", **options: Any) -> Responses:
-    """Read a UTF-8 CSV file with a header row, a row per person and a column per item.
+def read(path: str | os.PathLike, **options: Any) -> Responses:
+    """Read answers from CSV, TSV, Excel (.xlsx), SPSS (.sav), Stata (.dta) or Parquet.
 
-    `sep` separates the columns. The other options are those of `Responses`. Ids stay as typed.
-    Messages count rows from 1, after the header.
+    The options are those of `Responses` and of `read_table`. With `item=` or `response=`, or with
+    the columns `id`, `item` and `resp`, the file is long: a row for each answer.
     """
-    return Responses(read_table(path, id=options.get("id"), sep=sep), **options)
+    reading = {name: options.pop(name) for name in READING if name in options}
+    options = {name: value for name, value in options.items() if value is not None}
+    table = open_table(path, options, **reading)
+    if is_long(table, options):
+        return Responses.from_long(table, **options)
+    return Responses(table, **options)
 
 
-def read_table(path: str | os.PathLike, *, id: Any = None, sep: str = ",") -> pd.DataFrame:
-    """A file as a plain table. Numbers are numbers, and the column `id` stays as typed."""
-    # Only an empty cell is missing at this stage: `Responses` decides about "NA" and "None".
-    settings: dict[str, Any] = {"sep": sep, "keep_default_na": False, "skipinitialspace": True}
+def read_table(
+    path: str | os.PathLike, *, id: Hashable | None = None, missing: ByItem = (), **reading: Any
+) -> pd.DataFrame:
+    """A file as a plain table, in which numbers are numbers and missing values NaN.
+
+    Args:
+        path: A file of any kind that `read` takes.
+        id: A column that stays as typed.
+        missing: Further codes of missing values: one list, or a list per column.
+        sep: The character between columns; by default a comma, semicolon, tab or bar.
+        decimal: "." or ",", where the file leaves it open.
+        encoding: That of a text file which is not UTF-8, such as "cp1252" or "utf-16".
+        header: The line that names the columns, from 1, or 0 for none. By default, titles and
+            notes above it are passed over.
+        skip: The number of rows between the header and the first person.
+        sheet: The name of a workbook's sheet.
+    """
+    table = open_table(path, {"id": id, "missing": missing}, **reading)
+    named = [*(missing if isinstance(missing, Mapping) else ()), *([] if id is None else [id])]
+    require("The table has no column", named, table.columns)
+    for name in table.columns:
+        if name != id and (codes := _declared(missing, name)):
+            table[name] = table[name].mask(table[name].isin(codes)).infer_objects()
+    return table
+
+
+def is_long(columns: Any, roles: Mapping) -> bool:
+    return "item" in roles or "response" in roles or all(name in columns for name in LONG.values())
+
+
+def open_table(
+    path: str | os.PathLike,
+    options: Mapping,
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    **layout: Any,
+) -> pd.DataFrame:
+    """The file's table, made ready for `Responses` with these options."""
+    path, suffix = Path(path).expanduser(), Path(path).suffix.lower()
+    path.stat()
+    typed = {options.get("id") or "id", options.get("item") or "item"}
     try:
-        first = pd.read_csv(path, header=None, nrows=1, dtype=str, **settings).iloc[0]
-        names = [name.strip() or f"(column {j + 1})" for j, name in enumerate(first)]
-        numbers = [float(name) for name in names if is_number(as_code(name))]
-        if len(numbers) == len(names) and numbers != sorted(set(numbers)):
-            raise ValueError(f"The first line of {path} holds answers. It must name the columns.")
-        refuse_repeats(names)
-        if len(names) == 1:
-            raise ValueError(
-                f"The first line of {path}, {names[0][:60]!r}, has no {sep!r}. It must name the "
-                "columns. If another character separates them, give it as sep=."
-            )
-        with warnings.catch_warnings():
-            # Otherwise pandas drops the cells of a row that has more of them than the header.
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            table = pd.read_csv(
-                path,
-                header=0,
-                names=names,
-                index_col=False,
-                na_values={name: [""] for name in names if name != id},
-                dtype={id: str},
-                **settings,
-            )
-    except pd.errors.EmptyDataError:
-        raise ValueError(f"The table is empty: {path} holds nothing.") from None
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from None
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        raise ValueError(f"The rows of {path} do not match its header: {error}") from None
-    if table.iloc[:, -1].isna().any():
-        _refuse_short_rows(path, sep, len(names), len(table))
-    # A separator at the end of every line is no column.
-    blank = [
-        n for n, typed in zip(names, first, strict=True) if not typed and table[n].isna().all()
-    ]
-    return table.drop(columns=blank)
+        if suffix in formats.UNREAD:
+            raise ValueError(f"{suffix} files are not read. Save the table as CSV or .xlsx.")
+        if suffix in formats.TYPED:
+            table, labels = formats.typed_table(path, encoding)
+            for name in labels:
+                table[name] = _labelled(table[name], labels[name], options)
+            for name in typed & set(table.select_dtypes(float)):
+                table[name] = table[name].convert_dtypes()
+        else:
+            if suffix in formats.WORKBOOKS:
+                text, layout = formats.sheet_text(path, sheet), layout | {"sep": ","}
+            else:
+                text = formats.plain_text(path, encoding)
+            words = {x for x in _declared(options.get("missing")) if isinstance(x, str)}
+            # A word that only some items declare missing may be an answer to another.
+            words = set() if isinstance(options.get("missing"), Mapping) else words
+            blanks = (BLANKS | words) - set(_declared(options.get("categories")))
+            table = delimited.parse(text, typed=typed, blanks=blanks, **layout)
+            table = _with_row_labels(table, options)
+    except ValueError as error:
+        raise ValueError(f"{path.name}: {error}") from None
+    # Where every person has an id or a weight, a row of nothing is spacing and not a person.
+    roles = (options.get(role) for role in ("id", "group", "frequency", "weights", "item"))
+    name = next((name for name in (*roles, "resp") if name in table), None)
+    if name is not None and table[name].isna().any():
+        table = table.dropna(how="all")
+    return table
 
 
-def _refuse_short_rows(path: str | os.PathLike, sep: str, width: int, n_rows: int) -> None:
-    """pandas pads a short row, whose answers may then stand under the wrong items."""
-    text = Path(path).read_text("utf-8-sig")
-    if '"' not in text and text.count(sep) == (width - 1) * (n_rows + 1):
-        return
-    lines = csv.reader(io.StringIO(text), delimiter=sep)
-    for cells in lines:
-        if len(cells) < width and "".join(cells).strip():
-            raise ValueError(
-                f"Line {lines.line_num} of {path} has {len(cells)} cells, and the header {width}. "
-                "A missing answer needs an empty cell of its own."
-            )
+def _with_row_labels(table: pd.DataFrame, options: Mapping) -> pd.DataFrame:
+    """An unnamed first column of distinct values is the row labels that R and pandas save."""
+    name = "(column 1)"
+    if name not in table or name == options.get("id"):
+        return table
+    if table[name].dropna().is_unique:
+        return table.dropna(how="all").set_index(name).rename_axis("row")
+    return table
 
 
-def write_csv(table: pd.DataFrame, path: str | os.PathLike) -> None:
+def _labelled(column: pd.Series, labels: dict, options: Mapping) -> Any:
+    """Codes give the order, but options may speak of their labels, and groups are named by them."""
+    name = column.name
+    missing, categories, key = (
+        _declared(options.get(option), name) for option in ("missing", "categories", "key")
+    )
+    column = column.mask(column.isin([code for code in labels if labels[code] in missing]))
+    shown = {code: labels.get(as_code(code), code) for code in sorted(column.dropna().unique())}
+    if name in (options.get("group"), options.get("item")):
+        return pd.Categorical(column.map(shown), list(dict.fromkeys(shown.values())))
+    if any(isinstance(code, str) and code in labels.values() for code in (*categories, *key)):
+        return column.mask(column.isin(missing)).map(shown)
+    items, roles = options.get("items"), [options.get(x) for x in ("id", "frequency", "weights")]
+    used = items is None or name in many(items) or name == options.get("response", "resp")
+    if used and name not in roles and not categories:
+        for code, label in shown.items():
+            if code not in missing and NO_ANSWER.fullmatch(str(label)):
+                raise ValueError(
+                    f"Column {name!r} holds {as_code(code)!r}, labelled {label!r}, which the file "
+                    "does not declare missing. List it in missing=, or in categories= if it is an "
+                    "answer."
+                )
+    return column
+
+
+def _declared(option: Any, name: Hashable | None = None) -> Collection:
+    """The codes that an option gives one column or, without a name, any."""
+    if not isinstance(option, Mapping):
+        return [] if option is None else list(map(as_code, many(option)))
+    lists = option.values() if name is None else [option.get(name, ())]
+    return [as_code(code) for codes in lists for code in many(codes)]
+
+
+def write_csv(table: pd.DataFrame, path: Any) -> None:
     """Write a table, with an apostrophe before text that a spreadsheet would run as a formula."""
 
     def as_text(cell: Any) -> Any:
-        risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{cell}" if risky else cell
 
     table = table.reset_index(allow_duplicates=True)
     for position, dtype in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            table.isetitem(position, table.iloc[:, position].map(as_text).to_numpy())
+            cells = [as_text(cell) for cell in table.iloc[:, position].tolist()]
+            table.isetitem(position, np.fromiter(cells, object, len(cells)))
     table.rename(columns=as_text).to_csv(path, index=False)

@@ -1,7 +1,6 @@
 """A checked table of answers."""
 
 import copy
-from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import compress
 from typing import Any, Self
@@ -10,7 +9,8 @@ import jax.core
 import numpy as np
 import pandas as pd
 
-from jaxirt.data.codes import as_code, encode, listing
+from jaxirt.data.codes import BLANKS, as_code, encode, is_number, many, refuse_repeats, require
+from jaxirt.data.long import Long
 
 ByItem = Sequence | Mapping[Any, Sequence]
 
@@ -30,6 +30,7 @@ class Responses:
             ordered pandas categoricals need none.
         reverse: Items whose codes run against the trait.
         key: The right answer of each multiple-choice item.
+        unordered: Items whose answers have no order, for the nominal model; True for all.
 
     >>> Responses(pd.DataFrame({"sleep": [1, 3, None], "mood": [0, 1, 1]})).codes
     {'sleep': (1, 3), 'mood': (0, 1)}
@@ -48,44 +49,81 @@ class Responses:
         categories: ByItem | None = None,
         reverse: Sequence = (),
         key: Mapping | None = None,
+        unordered: Sequence | bool = (),
     ) -> None:
         columns, index = columns_of(table)
-        named = {"id": id, "group": group, "frequency": frequency, "weights": weights}
-        self.roles = {role: name for role, name in named.items() if name is not None}
+        self._read_roles(
+            columns, len(index), id=id, group=group, frequency=frequency, weights=weights
+        )
         roles = list(self.roles.values())
         self.items_named = items is not None
         self.items = tuple(
-            [name for name in columns if name not in roles] if items is None else _many(items)
+            [name for name in columns if name not in roles] if items is None else many(items)
         )
-        _require("The table has no column", [*roles, *self.items], columns)
+        require("The table has no column", self.items, columns)
         refuse_repeats([*roles, *self.items])
-        if not len(index) or not self.items:
-            raise ValueError(
-                f"The table is empty: it has {len(index)} rows and {len(self.items)} item columns."
-            )
+        if not self.items:
+            raise ValueError("The table is empty: it has no item columns.")
         self.ids = index if id is None else pd.Index(columns[id], name=id)
-        self.frequency = None if frequency is None else _amounts(frequency, columns, whole=True)
-        self.weights = None if weights is None else _amounts(weights, columns, whole=False)
-        self.membership, self.groups = (None, ()) if group is None else _groups(group, columns)
-        self.key = {name: as_code(code) for name, code in dict({} if key is None else key).items()}
-        self.reverse = tuple(_many(reverse))
-        _require("key= or reverse= names no item", [*self.key, *self.reverse], self.items)
-        self.missing = self._by_item("missing", missing)
-        self.categories = self._by_item("categories", {} if categories is None else categories)
-
+        self._declare(missing, categories, reverse, key, unordered)
         self.answers = np.empty((len(self.items), len(index)), np.int8)
-        self.codes: dict[Hashable, tuple] = {}
         for name, row in zip(self.items, self.answers, strict=True):
-            dtype = columns[name].dtype
-            if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
-                self.categories.setdefault(name, tuple(map(as_code, dtype.categories)))
-            row[:], self.codes[name] = encode(
-                name,
-                columns[name],
-                categories=self.categories.get(name),
-                missing=self.missing.get(name, ()),
-                ordered=name not in self.key,
+            row[:] = self._encode(name, columns[name])
+
+    @classmethod
+    def from_long(
+        cls,
+        table: Any,
+        *,
+        id: Hashable = "id",
+        item: Hashable = "item",
+        response: Hashable = "resp",
+        items: Sequence | None = None,
+        group: Hashable | None = None,
+        frequency: Hashable | None = None,
+        weights: Hashable | None = None,
+        missing: ByItem = (),
+        categories: ByItem | None = None,
+        reverse: Sequence = (),
+        key: Mapping | None = None,
+        unordered: Sequence | bool = (),
+    ) -> Self:
+        """Answers from a table with a row for each: who, to which item, and what.
+
+        The other options are those of `Responses`. A repeated pair of person and item is an error,
+        as is a group, frequency or weight that differs between one person's rows.
+
+        >>> rows = {"id": ["07", "07", "08"], "item": ["q10", "q2", "q2"], "resp": [1, 0, 1]}
+        >>> Responses.from_long(rows).codes
+        {'q2': (0, 1), 'q10': (1,)}
+        """
+        self, (columns, index) = cls.__new__(cls), columns_of(table)
+        self._read_roles(
+            columns,
+            len(index),
+            id=id,
+            item=item,
+            response=response,
+            group=group,
+            frequency=frequency,
+            weights=weights,
+        )
+        long = Long.of(columns, id, item, items)
+        self.ids, self.items, self.items_named = long.ids, tuple(long.rows), items is not None
+        self.frequency, self.weights, self.membership = (
+            None if x is None else long.by_person(name, x)
+            for name, x in (
+                (frequency, self.frequency),
+                (weights, self.weights),
+                (group, self.membership),
             )
+        )
+        self._declare(missing, categories, reverse, key, unordered)
+        given = columns[response]
+        given = given.array if isinstance(given.dtype, pd.CategoricalDtype) else np.asarray(given)
+        options = [self._encode(name, given[rows], rows) for name, rows in long.rows.items()]
+        self.answers = long.dense(options)
+        return self
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -135,22 +173,88 @@ class Responses:
         people = self.counts() * (self.weights > 0) * (self.answers.max(0) >= 0)
         return self.counts() * self.weights * people.sum() / (people @ self.weights or 1)
 
+    def _read_roles(self, columns: Mapping, n_rows: int, **named: Hashable | None) -> None:
+        """The columns that are no items, with a value for each row of the table."""
+        self.roles = {role: name for role, name in named.items() if name is not None}
+        require("The table has no column", self.roles.values(), columns)
+        refuse_repeats(self.roles.values())
+        if not n_rows:
+            raise ValueError("The table is empty: it has 0 rows.")
+        frequency, weights, group = (named[role] for role in ("frequency", "weights", "group"))
+        self.frequency = None if frequency is None else _amounts(frequency, columns, whole=True)
+        self.weights = None if weights is None else _amounts(weights, columns, whole=False)
+        self.membership, self.groups = (None, ()) if group is None else _groups(group, columns)
+
+    def _declare(
+        self,
+        missing: ByItem,
+        categories: ByItem | None,
+        reverse: Sequence,
+        key: Mapping | None,
+        unordered: Sequence | bool,
+    ) -> None:
+        self.key = {name: as_code(code) for name, code in dict({} if key is None else key).items()}
+        self.reverse = tuple(many(reverse))
+        self.unordered = frozenset(self.items if unordered is True else many(unordered or ()))
+        named = [*self.key, *self.reverse, *self.unordered]
+        require("key=, reverse= or unordered= names no item", named, self.items)
+        self.missing = self._by_item("missing", missing)
+        self.categories = self._by_item("categories", {} if categories is None else categories)
+        self.codes: dict[Hashable, tuple] = {}
+
+    def _encode(self, name: Hashable, column: Any, rows: np.ndarray | None = None) -> np.ndarray:
+        """Note an item's codes, and return its option numbers."""
+        if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+            self.categories.setdefault(name, tuple(map(as_code, column.dtype.categories)))
+        options, self.codes[name] = encode(
+            name,
+            column,
+            categories=self.categories.get(name),
+            missing=self.missing.get(name, ()),
+            ordered=name not in self.key and name not in self.unordered,
+            rows=rows,
+        )
+        return options
+
     def _by_item(self, option: str, codes: ByItem) -> dict[Hashable, tuple]:
         if not isinstance(codes, Mapping):
-            codes = dict.fromkeys(self.items, _many(codes))
-        _require(f"{option}= names no item", list(codes), self.items)
-        lists = {name: tuple(map(as_code, _many(values))) for name, values in codes.items()}
+            codes = dict.fromkeys(self.items, many(codes))
+        require(f"{option}= names no item", list(codes), self.items)
+        lists = {name: tuple(map(as_code, many(values))) for name, values in codes.items()}
         return {name: tuple(dict.fromkeys(values)) for name, values in lists.items()}
 
 
-def as_responses(data: Any, *, key: Mapping | None = None) -> Responses:
+def as_responses(data: Any, *, key: Mapping | None = None, model: Any = None) -> Responses:
+    """In a plain table, words need no order where the `model` of `fit` is nominal."""
     if not isinstance(data, Responses):
-        return Responses(data, key=key)
+        return Responses(data, key=key, unordered=_nominal_words(data, model))
     if key is not None:
-        _require("key= names no item", list(key), data.items)
+        require("key= names no item", list(key), data.items)
         data = copy.copy(data)
         data.key = {name: as_code(code) for name, code in dict(key).items()}
     return data
+
+
+def _nominal_words(table: Any, model: Any) -> list:
+    def wordy(column: Any) -> bool:
+        if pd.api.types.is_numeric_dtype(column.dtype) or getattr(column.dtype, "ordered", False):
+            return False
+        codes = set(map(as_code, pd.factorize(column)[1].tolist())) - BLANKS
+        return not any(map(is_number, codes))
+
+    return [
+        name
+        for name, column in (columns_of(table)[0] if model else {}).items()
+        if str(model.get(name) if isinstance(model, Mapping) else model).lower() == "nominal"
+        and wordy(column)
+    ]
+
+
+def _polars_column(column: Any) -> Any:
+    """An `Enum` has an order, which NumPy would lose."""
+    if type(column.dtype).__name__ == "Enum":
+        return pd.Categorical(np.asarray(column), list(column.dtype.categories), ordered=True)
+    return np.asarray(column)
 
 
 def columns_of(table: Any) -> tuple[dict[Hashable, Any], pd.Index]:
@@ -162,7 +266,7 @@ def columns_of(table: Any) -> tuple[dict[Hashable, Any], pd.Index]:
     if hasattr(table, "columns"):
         refuse_repeats(table.columns)
         if not isinstance(table, pd.DataFrame):
-            table = pd.DataFrame({name: np.asarray(table[name]) for name in table.columns})
+            table = pd.DataFrame({name: _polars_column(table[name]) for name in table.columns})
         return dict(table.items()), table.index
     array = (
         np.ma.filled(table.astype(float), np.nan)
@@ -177,22 +281,6 @@ def columns_of(table: Any) -> tuple[dict[Hashable, Any], pd.Index]:
             f"{array.shape}. To read a file, use jaxirt.read."
         )
     return {f"item{j + 1}": column for j, column in enumerate(array.T)}, pd.RangeIndex(len(array))
-
-
-def refuse_repeats(names: Any) -> None:
-    repeated = [name for name, count in Counter(names).items() if count > 1]
-    if repeated:
-        raise ValueError(f"Column {listing(repeated)} is named more than once. Use each name once.")
-
-
-def _many(values: Any) -> list:
-    return [values] if np.isscalar(values) else list(values)
-
-
-def _require(problem: str, names: Sequence, known: Any) -> None:
-    unknown = [name for name in names if name not in known]
-    if unknown:
-        raise ValueError(f"{problem}: {listing(unknown)}. There are {listing(known, 40)}.")
 
 
 def _amounts(name: Hashable, columns: Mapping, *, whole: bool) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
@@ -13,6 +14,12 @@ from jaxirt.data.responses import Responses
 
 # Undeclared, a column with more distinct values than this is taken for an id or an age.
 USUAL_OPTIONS = 15
+# And so is one with such a name, whatever its values.
+BACKGROUND = re.compile(
+    r"(.*[_. ]|response|person|subject)?id|age|sex|gender|group|(sampl\w*[_. ])?weights?|w|wg?t|"
+    r"freq(uency)?|count|n",
+    re.IGNORECASE,
+)
 
 
 def calibration_coding(
@@ -33,6 +40,7 @@ def calibration_coding(
     if missing_option:
         counted = counted[:, (counted >= 0).any(0)]
     items, faults, notices, kept = [], [], [], {item.name: item for item in known}
+    means = None
     for name, answers in zip(data.items, counted, strict=True):
         if name in kept:
             missing = (*kept[name].missing, *data.missing.get(name, ()))
@@ -40,7 +48,13 @@ def calibration_coding(
             continue
         raw = answers.tobytes()
         chosen = [code for number, code in enumerate(data.codes[name]) if number in raw]
-        fault = _fault(data, name, chosen)
+        fault = _fault(data, name, chosen) or _no_item(data, name, chosen)
+        if name in data.unordered and name not in data.key:
+            if name in right_wrong:
+                fault = 'has no order, so only "nominal" fits it. Or give one in categories=.'
+            elif not fault:
+                means = _option_means(data) if means is None else means
+                chosen.sort(key=dict(zip(data.codes[name], means[name], strict=True)).__getitem__)
         if fault:
             faults.append(f"{name!r} {fault}")
             continue
@@ -77,19 +91,70 @@ def _fault(data: Responses, name: Hashable, chosen: list) -> str | None:
         return f"has the key {data.key[name]!r}, but its answers are {listing(chosen)}."
     if name in data.categories:
         return None
-    if name in data.key and len({str(code).casefold() for code in chosen}) < len(chosen):
+    if (name in data.key or name in data.unordered) and len(
+        {str(code).casefold() for code in chosen}
+    ) < len(chosen):
         return f"spells an answer in two ways: {listing(chosen)}. Use one."
     if suspects := likely_missing_codes(chosen):
         return (
             f"holds {listing(suspects)}, which looks like a code for a missing answer. List it in "
             "missing=, or in categories= if it is an answer."
         )
-    if len(chosen) > USUAL_OPTIONS and not data.items_named:
-        return (
-            f"has {len(chosen)} different values, like an id or an age. Name it with id=, or say "
-            "which columns to fit with items=."
-        )
     return None
+
+
+def _no_item(data: Responses, name: Hashable, chosen: list) -> str | None:
+    """Signs of an id, an age or a weight, in a column that nobody named as an item."""
+    cure = (
+        "Say which columns to fit with items=, or give it its role with id=, group=, frequency= "
+        "or weights=."
+    )
+    if data.items_named or name in data.key or name in data.reverse:
+        return None
+    if len(chosen) > USUAL_OPTIONS and name not in data.categories:
+        return f"has {len(chosen)} different values, like an id or an age. {cure}"
+    if BACKGROUND.fullmatch(str(name)):
+        # Among items that are lettered, n and w are two more.
+        lettered = len(str(name)) == 1 and sum(len(str(x)) == 1 for x in data.items) > 13
+        # One list of categories for all columns says nothing about this one.
+        lists = {data.categories.get(other) for other in data.items}
+        if not lettered and not (name in data.categories and len(lists) > 1):
+            return f"has the name of a column that is no item. {cure}"
+    if name in data.categories:
+        return None
+    if all(map(is_number, chosen)) and any(isinstance(code, float) for code in chosen):
+        steps = np.diff(chosen) / np.diff(chosen).min()
+        if np.abs(steps - steps.round()).max() > 0.1 or steps.sum() > 3 * len(chosen):
+            return f"holds uneven fractions, {listing(chosen, 6)}, like a weight. {cure}"
+    return None
+
+
+def _option_means(data: Responses) -> dict[Hashable, np.ndarray]:
+    """Where the people who chose each code stand, on the first axis of a correspondence analysis.
+
+    The axis rises with the items that have an order; without any, towards its longer tail.
+    """
+    some = data.take(np.arange(0, len(data), 1 + len(data) // 50_000))
+    answers, weights = some.answers, some.row_weights()
+    sizes = [len(data.codes[name]) + 1 for name in data.items]
+    place, given = np.random.default_rng(0).normal(size=len(some)), (answers >= 0).sum(0)
+    means = []
+    for _ in range(60):
+        place -= np.average(place, weights=weights * given)
+        place /= np.abs(place).max() or 1
+        means = [
+            np.bincount(row + 1, weights * place, n) / np.bincount(row + 1, weights, n).clip(1e-12)
+            for row, n in zip(answers, sizes, strict=True)
+        ]
+        place = sum(x[row + 1] * (row >= 0) for x, row in zip(means, answers, strict=True))
+        place /= given.clip(min=1)
+    trend = sum(
+        (x[-1] - x[1]) * (-1 if name in data.reverse else 1)
+        for name, x in zip(data.items, means, strict=True)
+        if len(x) > 2 and name not in data.unordered and name not in data.key
+    )
+    sign = np.sign(trend or weights @ place**3) or 1
+    return {name: sign * x[1:] for name, x in zip(data.items, means, strict=True)}
 
 
 def _item(data: Responses, name: Hashable, chosen: list, right_wrong: bool) -> Item:
@@ -98,7 +163,8 @@ def _item(data: Responses, name: Hashable, chosen: list, right_wrong: bool) -> I
         codes = data.categories.get(name, data.codes[name])
         option = {code: int(code == data.key[name]) for code in codes}
         return Item(name, ("wrong", "right"), option, (0.0, 1.0), True, missing)
-    declared = [code for code in data.categories.get(name, chosen) if code not in missing]
+    declared = chosen if name in data.unordered else data.categories.get(name, chosen)
+    declared = [code for code in declared if code not in missing]
     values = _code_values(declared)
     if name in data.reverse:
         chosen, declared = chosen[::-1], declared[::-1]
@@ -112,7 +178,7 @@ def _item(data: Responses, name: Hashable, chosen: list, right_wrong: bool) -> I
         tuple(chosen),
         option,
         tuple(map(float, scores)),
-        name not in data.key,
+        name not in data.key and name not in data.unordered,
         missing,
         name in data.reverse,
     )

@@ -11,9 +11,8 @@ from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.families.links import Link
-from jaxirt.data.codes import as_code, is_number, listing
+from jaxirt.data.codes import as_code, is_number, listing, refuse_repeats
 from jaxirt.data.coding import Coding
-from jaxirt.data.responses import refuse_repeats
 from jaxirt.data.screening import ordered_item
 from jaxirt.fitting import families as named
 from jaxirt.fitting.axes import NormalAxis

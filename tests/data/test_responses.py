@@ -1,25 +1,17 @@
 import jax
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxirt
 from jaxirt.data.codes import likely_missing_codes
-from jaxirt.data.files import write_csv
 from jaxirt.data.packing import pack
+from jaxirt.data.screening import calibration_coding
 
 GOOD = {"a": [0, 1, 2, 1], "b": [1, 0, 1, 0], "c": [3, 3, 1, 5]}
-
-
-@pytest.fixture
-def read(tmp_path):
-    def from_text(text, encoding="utf-8", **options):
-        (tmp_path / "answers.csv").write_bytes(text.encode(encoding))
-        return jaxirt.read(tmp_path / "answers.csv", **options)
-
-    return from_text
 
 
 def test_codes_keep_their_order_and_missing_answers_their_place():
@@ -68,12 +60,59 @@ def test_masked_and_boolean_arrays():
         (GOOD, {"key": {"a": 7}}, "'a' has the key 7"),
         (GOOD | {"n": [1, -1, 1, 1]}, {"frequency": "n"}, "'n' holds -1 in row 2"),
         ({"age": range(40), "a": [0, 1] * 20}, {}, "'age' has 40 different values"),
+        (GOOD | {"Weight": [1, 2, 2, 1]}, {}, "'Weight' has the name of a column that is no item"),
+        (GOOD | {"age": [1, 2, 2, 1]}, {"categories": range(6)}, "'age' has the name"),
+        (GOOD | {"d": [0.83, 1.27, 1.1, 0.83]}, {}, "'d' holds uneven fractions"),
+        (GOOD | {"d": [1, -99, 1, 1]}, {}, "'d' holds -99"),
+        (GOOD | {"d": list("xyzx")}, {"unordered": ["d"]}, "'d' has no order"),
         ({"id": range(500)}, {}, "'id' has 500 different values"),
     ],
 )
 def test_bad_input_is_named(table, options, message):
     with pytest.raises(ValueError, match=message):
         jaxirt.fit(jaxirt.Responses(table, **options))
+
+
+@pytest.mark.parametrize(
+    ("column", "options"),
+    [
+        ({"weight": [1, 2, 2, 1]}, {"items": ["a", "weight"]}),
+        ({"weight": [1, 2, 2, 1]}, {"categories": {"weight": [1, 2]}}),
+        ({"d": [0, 0.33, 0.67, 1]}, {}),
+        ({"d": [0, 1, 2, 9]}, {"categories": {"d": [0, 1, 2, 9]}}),
+    ],
+)
+def test_a_declaration_settles_a_doubt(column, options):
+    coding = calibration_coding(jaxirt.Responses(GOOD | column, **options))
+    assert coding.items[-1].labels == tuple(sorted(set(*column.values())))
+
+
+def test_every_kind_of_table_gives_the_same_answers():
+    columns, words = {"item1": [2, None, 0, 1], "item2": [0, 1, 1, None]}, ["low", "mid", "high"]
+    plain = pd.DataFrame(columns)
+    worded = {name: [x if x is None else words[x] for x in own] for name, own in columns.items()}
+    tables = [
+        plain.astype("Int8"),
+        plain.astype("Float64"),
+        plain.astype("int64[pyarrow]"),
+        plain.astype("category"),
+        plain.astype("Int8").astype("string"),
+        pd.DataFrame(worded, dtype=pd.CategoricalDtype(words, ordered=True)),
+        pl.DataFrame(columns),
+        pl.DataFrame(worded, dict.fromkeys(worded, pl.Enum(words))),
+        plain.to_numpy(),
+        jax.device_put(plain.to_numpy(np.float32)),
+    ]
+    for table in tables:
+        data = jaxirt.Responses(table)
+        assert data.items == ("item1", "item2")
+        assert data.answers.tolist() == [[2, -1, 0, 1], [0, 1, 1, -1]]
+    for table in (
+        pl.DataFrame(worded).cast(pl.Categorical),
+        pd.DataFrame(worded, dtype="category"),
+    ):
+        with pytest.raises(ValueError, match="give their order"):
+            jaxirt.Responses(table)
 
 
 def test_a_tracer_is_pointed_to_the_core():
@@ -101,47 +140,6 @@ def test_a_tracer_is_pointed_to_the_core():
 )
 def test_likely_missing_codes(codes, suspects):
     assert likely_missing_codes(codes) == suspects
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "id,a,b\n007,1,\nNA,2,0\n",
-        "\ufeffid,a,b\r\n007,1,NA\r\nNA,2,0\r\n\r\n",
-        "id,a,b,\n007,1,,\nNA,2,0,\n",
-        'id, a ,"b"\n"007", 1.0 , \nNA,"2",0',
-    ],
-)
-def test_files_read_alike_and_ids_stay_as_typed(read, text):
-    data = read(text, id="id")
-    assert data.ids.tolist() == ["007", "NA"]
-    assert data.codes == {"a": (1, 2), "b": (0,)}
-    assert data.answers.tolist() == [[0, 1], [-1, 0]]
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding", "message"),
-    [
-        ("", "utf-8", "empty"),
-        ("a,b\n", "utf-8", "empty"),
-        ("a;b\n1;2\n", "utf-8", "sep="),
-        ("a,a\n1,2\n", "utf-8", "'a' is named more than once"),
-        ("a,b\n1,2,3\n4,5,6\n", "utf-8", "do not match its header"),
-        ("a,b\n1,2\n4,5,6\n", "utf-8", "do not match its header"),
-        ("a,b,c\n1,2,3\n4,5\n", "utf-8", "Line 3 .* has 2 cells"),
-        ("3,1,2\n1,2,3\n", "utf-8", "holds answers"),
-        ("é,b\n1,2\n", "latin-1", "UTF-8"),
-    ],
-)
-def test_bad_files_name_the_cause(read, text, encoding, message):
-    with pytest.raises(ValueError, match=message):
-        read(text, encoding)
-
-
-def test_text_stays_text_in_a_spreadsheet(tmp_path):
-    table = pd.DataFrame({"=x": [-1.5, 2.0]}, pd.Index(["=1+1", "ok"], name="id"))
-    write_csv(table, tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text().split() == ["id,'=x", "'=1+1,-1.5", "ok,2.0"]
 
 
 @given(n=st.integers(1, 400), n_items=st.integers(1, 12), seed=st.integers(0, 99))

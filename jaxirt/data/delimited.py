@@ -1,0 +1,246 @@
+"""Tables in text: finding the header and the separator, and refusing what is ambiguous."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice, zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxirt.data.codes import BLANKS, as_code, is_number, refuse_repeats
+
+SEPARATORS = "\t;,|"
+# The layout is judged from this many rows at the top.
+HEAD = 100
+SUMMARIES = re.compile(r"\s*(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
+# A number under each decimal mark; the other mark may stand between thousands.
+NUMBERS = {
+    mark: re.compile(rf"[-+]?([1-9]\d{{0,2}}([{other}]\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?")
+    for mark, other in (".,", ",.")
+}
+
+
+class Row(NamedTuple):
+    """`line` is where the row ends, from 1. `filled` are its cells that are not empty."""
+
+    line: int
+    cells: list[str]
+    filled: list[str]
+
+
+def parse(
+    text: str,
+    *,
+    typed: Collection = (),
+    blanks: Collection[str] = BLANKS,
+    sep: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    skip: int | None = None,
+) -> pd.DataFrame:
+    """The table in a text whose lines end in a newline. The columns `typed` stay text."""
+    if decimal not in (None, ".", ",") or (sep is not None and len(sep) != 1):
+        raise ValueError('sep= must be one character, and decimal= "." or ",".')
+    if min(header or 0, skip or 0) < 0:
+        raise ValueError("header= and skip= cannot be negative.")
+    sep = sep or max(SEPARATORS, key=lambda candidate: _evenness(text, candidate))
+    head = list(islice(_rows(text, sep), HEAD + (header or 0) + (skip or 0)))
+    if not head:
+        raise ValueError("The table is empty.")
+    top = _header(head, header)
+    below = [row for row in head if row.line > top.line]
+    skip = _extra_rows(below, blanks) if skip is None else skip
+    if skip and skip >= len(below):
+        raise ValueError(f"The table is empty after the {skip} rows that are skipped.")
+    start = below[skip - 1].line if skip else top.line
+    names = [name or f"(column {j + 1})" for j, name in enumerate(top.cells)]
+    refuse_repeats(names)
+
+    # R and pandas save their row labels under an empty name.
+    typed = {*typed, "(column 1)"} & set(names)
+    body = text.encode().split(b"\n", start)[start:] or [b""]
+    table = _cells(body[0], names, typed, blanks, sep, decimal or ("," if sep == ";" else "."))
+    if table is None or _has_short_rows(body[0], table, sep):
+        _refuse_ragged_rows(text, sep, start, top)
+    if table is None:
+        raise ValueError('A quotation mark (") opens a cell and is never closed.')
+    for name, dtype in table.dtypes.items():
+        if name in typed:
+            table[name] = table[name].str.strip()
+        elif not pd.api.types.is_numeric_dtype(dtype):
+            marks = decimal or ("." if sep == "," else ".,")
+            table[name] = _numbers(table[name], marks, blanks)
+    _refuse_summary(table)
+    # A separator at the end of every line is no column.
+    unnamed = [name for name, cell in zip(names, top.cells, strict=True) if not cell]
+    return table.drop(columns=[name for name in unnamed if table[name].isna().all()])
+
+
+def _rows(text: str, sep: str) -> Iterator[Row]:
+    """The rows that hold anything."""
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            if any(cells):
+                yield Row(reader.line_num, cells, [cell for cell in cells if cell])
+    except csv.Error:
+        return
+
+
+def _evenness(text: str, sep: str) -> int:
+    """How many of the first rows this separator cuts into the same number of cells."""
+    widths = Counter(len(row.cells) for row in islice(_rows(text, sep), HEAD))
+    return max((count for width, count in widths.items() if width > 1), default=0)
+
+
+def _header(head: list[Row], line: int | None) -> Row:
+    """The first row that is as wide as the data and mostly filled; titles and notes are not."""
+    width = Counter(len(row.cells) for row in head[::-1]).most_common(1)[0][0]
+    if line == 0:
+        return Row(0, [f"item{j + 1}" for j in range(width)], [])
+    if line is not None:
+        if not (found := [row for row in head if row.line >= line]):
+            raise ValueError(f"header= names line {line}, but the table ends before it.")
+        return found[0]
+    most = max(len(row.filled) for row in head)
+    if max(len(row.cells) for row in head) == 1:
+        raise ValueError(
+            f"Line {head[0].line}, {head[0].cells[0][:60]!r}, has no comma, semicolon or tab. If "
+            "another character separates the columns, give it as sep=."
+        )
+    wide = (n for n, r in enumerate(head) if len(r.cells) >= width and 2 * len(r.filled) > most)
+    number = next(wide, 0)
+    above = max(number - 1, 0)
+    # Rising numbers can name columns, but not if the row above them could as well.
+    numeric = 2 * sum(map(_is_numeric, head[number].filled)) > len(head[number].filled)
+    for n in (above, number) if numeric else (number, above):
+        if 2 * len(head[n].filled) > most and not _holds_answers(head[n], head[n + 1 :]):
+            return head[n]
+    raise ValueError(
+        f"Line {head[number].line} seems to hold answers, not the names of the columns. Give the "
+        "line of the names as header=, or header=0 if there is none."
+    )
+
+
+def _holds_answers(row: Row, below: list[Row]) -> bool:
+    """Whether its cells recur further down, or are numbers that do not count up."""
+    columns = zip_longest(*(other.cells for other in below))
+    recurring = sum(bool(c) and c in rest for c, rest in zip(row.cells, columns, strict=False))
+    numbers = [as_code(cell) for cell in row.filled if _is_numeric(cell)]
+    disorderly = not all(map(is_number, numbers)) or numbers != sorted(set(numbers))  # pyright: ignore
+    copied = any(other.cells == row.cells for other in below) and not numbers
+    copied &= len(set(row.filled)) == len(row.filled)
+    return 2 * max(recurring * (not copied), len(numbers) * disorderly) > len(row.filled)
+
+
+def _is_numeric(cell: str) -> bool:
+    return any(is_number(_number(cell, mark)) for mark in NUMBERS)
+
+
+def _extra_rows(below: list[Row], blanks: Collection[str]) -> int:
+    """The rows between the header and the data: known in a Qualtrics export, and else refused."""
+    for number, row in enumerate(below[:2]):
+        if all(cell.startswith('{"ImportId"') for cell in row.filled):
+            return number + 1
+    columns = list(zip_longest(*(row.cells for row in below), fillvalue=""))
+    strange, judged = [], 0
+    for first, *rest in columns:
+        rest = [cell for cell in rest if cell and cell not in blanks]
+        # Ids and free text say nothing: any of their cells is unlike the others.
+        if rest and (all(map(_is_numeric, rest[1:] or rest)) or len(rest) > 4 * len(set(rest))):
+            judged += bool(first)
+            if first and not (first in blanks or first in rest or _is_numeric(first)):
+                strange.append(first)
+    if len(strange) > max(1, judged / 2):
+        raise ValueError(
+            f"Line {below[0].line} holds text such as {strange[-1][:60]!r}, unlike the answers "
+            "below it. Give the number of such rows under the header as skip= (0 if it is a "
+            "person's), or the line of the columns' names as header=."
+        )
+    return 0
+
+
+def _cells(
+    body: bytes, names: list, typed: Collection, blanks: Collection[str], sep: str, decimal: str
+) -> pd.DataFrame | None:
+    """None if the rows do not fit the names."""
+    with warnings.catch_warnings():
+        # Otherwise pandas drops the cells of a row that has more of them than the header.
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        try:
+            return pd.read_csv(
+                io.BytesIO(body),
+                sep=sep,
+                decimal=decimal,
+                names=names,
+                index_col=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values={name: [""] if name in typed else ["", *blanks] for name in names},
+                dtype=dict.fromkeys(typed, str),
+            )
+        except (pd.errors.ParserError, pd.errors.ParserWarning):
+            return None
+
+
+def _has_short_rows(body: bytes, table: pd.DataFrame, sep: str) -> bool:
+    """pandas pads a short row, whose answers may then stand under the wrong items."""
+    if not table.iloc[:, -1].isna().any():
+        return False
+    # Every other piece lies outside quotation marks.
+    bare = b"".join(body.split(b'"')[::2]) if b'"' in body else body
+    return bare.count(sep.encode()) != (table.shape[1] - 1) * len(table)
+
+
+def _refuse_ragged_rows(text: str, sep: str, start: int, top: Row) -> None:
+    width = len(top.cells)
+    named = max(j + 1 for j, name in enumerate(top.cells) if name or not j)
+    for row in _rows(text, sep):
+        if row.line > start and (len(row.cells) < named or len(row.cells) > width):
+            if len(row.cells) == width + 1 and not row.cells[-1]:
+                continue
+            raise ValueError(
+                f"Line {row.line}, which starts {row.filled[0][:40]!r}, has {len(row.cells)} "
+                f"cells, and the header {width}. A missing answer needs an empty cell of its own, "
+                "and notes must go. If the header is another line, give it as header=."
+            )
+
+
+def _numbers(column: pd.Series, marks: str, blanks: Collection[str]) -> pd.Series:
+    """Strip a column's text, and read the numbers in it by the decimal mark that suits most."""
+    positions, values = pd.factorize(column)
+    cells = [x.strip() if isinstance(x, str) else x for x in values.tolist()]
+    cells = [np.nan if x == "" or x in blanks else x for x in cells]
+    readings = [[_number(cell, mark) for cell in cells] for mark in marks]
+    words = [sum(isinstance(cell, str) for cell in reading) for reading in readings]
+    if words[0] == words[-1]:
+        for cell, one, other in zip(cells, readings[0], readings[-1], strict=True):
+            if isinstance(cell, str) and one != other:
+                raise ValueError(
+                    f"Column {column.name!r} holds {cell!r}, which is {one!r} with a decimal point "
+                    f'and {other!r} with a decimal comma. Give decimal="." or decimal=",".'
+                )
+    best = np.array([*readings[np.argmin(words)], np.nan], object if min(words) else float)
+    return pd.Series(best[positions], column.index)
+
+
+def _number(cell: Any, mark: str) -> Any:
+    if isinstance(cell, str) and NUMBERS[mark].fullmatch(text := cell.replace("\u2212", "-")):
+        code = as_code(text.replace("," if mark == "." else ".", "").replace(mark, "."))
+        return code if is_number(code) else cell
+    return cell
+
+
+def _refuse_summary(table: pd.DataFrame) -> None:
+    first = table.iloc[:, 0]
+    for cell in first.tail(3):
+        if isinstance(cell, str) and SUMMARIES.fullmatch(cell) and (first == cell).sum() == 1:
+            raise ValueError(f"The row {cell!r} at the end is a summary, not a person. Delete it.")

@@ -1,0 +1,101 @@
+"""Opening each kind of file, with the library that knows it."""
+
+import contextlib
+import csv
+import gzip
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from jaxirt.data.codes import as_code, listing
+
+WORKBOOKS = (".xlsx", ".xlsm")
+TYPED = (".sav", ".zsav", ".dta", ".parquet", ".pq")
+UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".rds", ".rda", ".rdata", ".json", ".zip")
+
+
+def plain_text(path: Path, encoding: str | None) -> str:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    advice = (
+        f'The file is not {encoding or "UTF-8"} text. Give encoding="utf-16" for Excel\'s "Unicode '
+        'Text", encoding="cp1252" for Western Windows CSV, or save it as "CSV UTF-8".'
+    )
+    try:
+        with opener(path, "rt", encoding=encoding or "utf-8") as file:
+            text = file.read()
+    except UnicodeError:
+        raise ValueError(advice) from None
+    except (LookupError, EOFError) as error:
+        raise ValueError(f"The file cannot be read: {error}.") from None
+    # pandas would end a cell at a null character, and drop the rest of it.
+    if "\0" in text:
+        raise ValueError(advice)
+    return text.removeprefix("\ufeff")
+
+
+def sheet_text(path: Path, name: str | None) -> str:
+    """A worksheet as CSV, so that titles and extra rows are treated as they are there."""
+    with _library("an Excel workbook"), warnings.catch_warnings(action="ignore"):
+        import openpyxl
+
+        with contextlib.closing(openpyxl.load_workbook(path, True, data_only=True)) as book:
+            titles = book.sheetnames
+            sheets = {
+                sheet.title: text
+                for sheet in book.worksheets
+                if (sheet.title == name or (name is None and sheet.sheet_state == "visible"))
+                and (text := _as_csv(sheet))
+            }
+    if len(sheets) != 1:
+        raise ValueError(
+            f"Name a sheet that holds the table as sheet=. There are {listing(titles)}."
+        )
+    return sheets.popitem()[1]
+
+
+def typed_table(path: Path, encoding: str | None) -> tuple[pd.DataFrame, dict[str, dict]]:
+    """The table, with declared missing values as NaN, and its columns' value labels."""
+    if path.suffix.lower() in (".parquet", ".pq"):
+        with _library("a Parquet file"):
+            return pd.read_parquet(path), {}
+    stata = path.suffix.lower() == ".dta"
+    with _library("a Stata file" if stata else "an SPSS file"):
+        import pyreadstat
+
+        reader: Any = pyreadstat.read_dta if stata else pyreadstat.read_sav
+        table, meta = reader(str(path), encoding=encoding)
+    labels = meta.variable_value_labels.items()
+    return table, {name: {as_code(c): as_code(x) for c, x in own.items()} for name, own in labels}
+
+
+def _as_csv(sheet: Any) -> str:
+    # The size that a sheet states is often wrong, and would cut rows off.
+    sheet.reset_dimensions()
+    rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+    while rows and not any(rows[-1]):
+        rows.pop()
+    width, text = max(map(len, rows), default=0), io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(row + [""] * (width - len(row)) for row in rows)
+    return text.getvalue()
+
+
+def _shown(cell: Any) -> str:
+    """A cell on one line, with the leading zeros that its format gives an id."""
+    if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))
+    return "" if cell.value is None else " ".join(str(cell.value).splitlines())
+
+
+@contextlib.contextmanager
+def _library(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise ValueError(f'Reading {kind} needs: pip install "jaxirt[files]".') from None
+    except Exception as error:
+        raise ValueError(f"The file is not {kind}, or it is damaged ({error}).") from None

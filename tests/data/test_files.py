@@ -1,0 +1,207 @@
+import gzip
+import io
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyreadstat
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import jaxirt
+from jaxirt.data.files import read_table, write_csv
+
+PLAIN = "id,a,b,c\n007,1,,0.5\nNA,2,0,1\n"
+GERMAN = PLAIN.replace(",", ";").replace(".", ",")
+WORDS = ["Never", "Sometimes", "Often"]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="answers.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+def assert_plain(data):
+    assert data.ids.tolist() == ["007", "NA"]
+    assert data.codes == {"a": (1, 2), "b": (0,), "c": (0.5, 1)}
+    assert data.answers.tolist() == [[0, 1], [-1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (PLAIN, {}),
+        (GERMAN, {}),
+        (GERMAN.replace(";", "\t"), {}),
+        (PLAIN.replace(",", ";"), {}),
+        ("\ufeff" + PLAIN.replace("\n", "\r\n") + "\r\n", {}),
+        (PLAIN.replace("\n", "\r"), {}),
+        (PLAIN.replace("\n", ",\n"), {}),
+        (PLAIN.replace("\nNA", "\n\n  \n,,,\nNA") + ",,,\n", {}),
+        ('id, a ,"b",c\n"007", 1.0 ,NA,5e-1\nNA ,"2",0 ,1', {}),
+        ("Wave 2, by post\n\n" + PLAIN, {}),
+        ("Wave 2;;;\nExported;1.2.2026;;\n;;;\n" + GERMAN, {}),
+        ("sep=;\n" + GERMAN, {}),
+        ('"A title\non two lines"\n' + PLAIN, {}),
+        ("Who,Mood,Mood,Sleep\n" + PLAIN, {"header": 2}),
+        (PLAIN.replace("c\n", 'c\nWho?,"Sad,\nor low?",Tired?,Awake?\n'), {"skip": 1}),
+        (PLAIN.replace("0.5", '"0,5"'), {"decimal": ","}),
+        (PLAIN.replace(",", ":"), {"sep": ":"}),
+        (PLAIN.replace(",,", ",refused,"), {"missing": ["refused"]}),
+        (PLAIN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
+        (("Enquête\n" + GERMAN).encode("cp1252"), {"encoding": "cp1252"}),
+    ],
+)
+def test_files_read_alike_and_ids_stay_as_typed(saved, content, options):
+    assert_plain(jaxirt.read(saved(content), id="id", **options))
+
+
+def test_compressed_text(saved):
+    assert_plain(jaxirt.read(saved(gzip.compress(PLAIN.encode()), "answers.csv.gz"), id="id"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "empty"),
+        ("a b\n1 2\n", "sep="),
+        ("a,a\n1,2\n", "'a' is named more than once"),
+        ("a,b\n1,2,3\n4,5,6\n", "Line 2, .* has 3 cells"),
+        ("a,b\n1,2\n4,5,6\n", "Line 3, .* has 3 cells"),
+        ('"a","b",c\n"1,1",2,3\n4,5\n', "Line 3, .* has 2 cells"),
+        ('a,b\n1,2\n1,"2\n3,4\n', "quotation mark"),
+        ("3,1,2\n1,2,3\n", "hold answers.*header="),
+        ("x,Never,Often\ny,Never,Often\n", "hold answers"),
+        ("a,b\nSad?,Tired?\n1,2\n2,1\n", "Line 2 holds text.*skip="),
+        ("a,b\nSad?,Tired?\n" + "Yes,No\n" * 9, "Line 2 holds text.*skip="),
+        ("who,a,b\nx,1,2\ny,0,1\nTotal,1,3\n", "'Total' at the end is a summary"),
+        ("a;n\n1;1.000\n2;20\n", "'n' holds '1.000'.*decimal="),
+        ('a,b\n1,"0,5"\n', "'b' holds '0,5' in row 1.*decimal="),
+        ("é,b\n1,2\n".encode("cp1252"), 'encoding="cp1252"'),
+        (PLAIN.encode("utf-16"), 'encoding="utf-16"'),
+        (PLAIN.encode("utf-16-le"), 'encoding="utf-16"'),
+    ],
+)
+def test_bad_files_name_the_cause(saved, content, message):
+    with pytest.raises(ValueError, match=message):
+        jaxirt.read(saved(content))
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "sav", "dta", "parquet", "xls"])
+def test_a_file_of_another_kind_than_its_name_says(saved, suffix):
+    with pytest.raises(ValueError, match=rf"answers\.{suffix}: .* not"):
+        jaxirt.read(saved(PLAIN, f"answers.{suffix}"))
+
+
+def test_a_missing_library_is_named(saved, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    with pytest.raises(ValueError, match=r"jaxirt\[files\]"):
+        jaxirt.read(saved("", "answers.sav"))
+
+
+def test_without_ids_an_empty_row_keeps_its_place(saved):
+    assert jaxirt.read(saved("a,b\n1,0\n,\n0,1\n")).answers.tolist() == [[1, -1, 0], [0, -1, 1]]
+
+
+def test_headers_that_are_absent_or_numbers_and_row_labels(saved):
+    assert jaxirt.read(saved("1,0\n0,1\n"), header=0).codes == {"item1": (0, 1), "item2": (0, 1)}
+    assert jaxirt.read(saved("1,2,3\n0,1,1\n")).items == ("1", "2", "3")
+    data = jaxirt.read(saved('"","a","b"\n"01",1,NA\n"02",0,1\n'))
+    assert (data.ids.tolist(), data.items) == (["01", "02"], ("a", "b"))
+
+
+def test_a_declared_category_is_never_blank(saved):
+    data = jaxirt.read(saved("a,b\nNone,NA\nNA,Mild\n"), categories=["NA", "None", "Mild"])
+    assert data.answers.tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_plain_table_has_numbers(saved):
+    text = "id;cost;days;note\n01;1.234,5;\u22122;x\n02;7,25;-99;\n"
+    expected = {
+        "id": ["01", "02"],
+        "cost": [1234.5, 7.25],
+        "days": [-2, np.nan],
+        "note": ["x", np.nan],
+    }
+    table = read_table(saved(text), id="id", missing=[-99])
+    pd.testing.assert_frame_equal(table, pd.DataFrame(expected), check_dtype=False)
+    assert table["cost"].dtype == table["days"].dtype == float
+
+
+@given(seed=st.integers(0, 99), sep=st.sampled_from(",;\t"), quoting=st.sampled_from([0, 1]))
+def test_what_pandas_writes_comes_back(tmp_path_factory, seed, sep, quoting):
+    random, path = np.random.default_rng(seed), tmp_path_factory.getbasetemp() / "written.csv"
+    table = pd.DataFrame(random.choice([-1, 0.5, 2, 10.25, np.nan], (30, 4))).add_prefix("q, ")
+    table.insert(0, "id", [f"0{n};" for n in range(30)])
+    decimal = "." if sep == "," else random.choice([".", ","])
+    table.to_csv(path, sep=sep, decimal=str(decimal), quoting=quoting, index=False)
+    pd.testing.assert_frame_equal(read_table(path, id="id"), table, check_dtype=False)
+
+
+def test_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["Wave 2"], [], ["id", "a", "b", "c"], [7, 1, None, 0.5], [], ["NA", "2", 0, 1]]
+    for row in rows:
+        book.active.append(row)
+    book.active["A4"].number_format = book.active["F30"].number_format = "000"
+    notes = book.create_sheet("Notes")
+    book.save(path := tmp_path / "answers.xlsx")
+    assert_plain(jaxirt.read(path, id="id"))
+    notes.append(["Ask about", "wave 3"])
+    book.save(path)
+    with pytest.raises(ValueError, match=r"sheet=.*'Sheet', 'Notes'"):
+        jaxirt.read(path, id="id")
+    assert_plain(jaxirt.read(path, id="id", sheet="Sheet"))
+
+
+def test_parquet(saved, tmp_path):
+    read_table(saved(PLAIN), id="id").to_parquet(path := tmp_path / "answers.parquet")
+    assert_plain(jaxirt.read(path, id="id"))
+    pd.DataFrame({"a": pd.Categorical(["Often", "Never"], WORDS, ordered=True)}).to_parquet(path)
+    assert jaxirt.read(path).codes == {"a": ("Never", "Often")}
+
+
+@pytest.fixture(params=["sav", "dta"])
+def labelled(request, tmp_path):
+    """The last answer to `a` is declared missing, and that to `b` only labelled so."""
+    spss, path = request.param == "sav", tmp_path / f"answers.{request.param}"
+    columns = {"id": [4, 5, 6], "sex": [2, 1, 2], "a": [3, 1, 8 if spss else "r"], "b": [1, 2, 4]}
+    labels = dict(enumerate([*WORDS, "Don't know"], 1))
+    names = {"sex": {1: "Male", 2: "Female"}, "a": labels, "b": labels}
+    declared = {"missing_ranges": {"a": [8]}} if spss else {"missing_user_values": {"a": ["r"]}}
+    write = pyreadstat.write_sav if spss else pyreadstat.write_dta
+    write(pd.DataFrame(columns), path, variable_value_labels=names, **declared)
+    return lambda **options: jaxirt.read(path, id="id", group="sex", **options)
+
+
+def test_value_labels_and_declared_missing_values(labelled):
+    with pytest.raises(ValueError, match="'b' holds 4, labelled \"Don't know\""):
+        labelled()
+    assert labelled(items=["a"]).answers.tolist() == [[1, 0, -1]]
+    for missing in (4, "Don't know"):
+        data = labelled(missing=[missing])
+        assert (data.codes, data.groups) == ({"a": (1, 3), "b": (1, 2)}, ("Male", "Female"))
+        assert list(map(str, data.ids)) == ["4", "5", "6"]
+        worded = labelled(missing=[missing], categories=WORDS)
+        assert worded.codes["a"] == ("Never", "Often") and (worded.answers == data.answers).all()
+
+
+def test_long_files(saved):
+    text = "id,item,resp\n07,01,1\n,,\n07,02,0\n7,01,0\n"
+    renamed = saved(text.replace("id,item,resp", "p,i,x"), "renamed.csv")
+    for data in (jaxirt.read(saved(text)), jaxirt.read(renamed, id="p", item="i", response="x")):
+        assert (data.ids.tolist(), data.items) == (["07", "7"], ("01", "02"))
+        assert data.answers.tolist() == [[1, 0], [0, -1]]
+
+
+def test_text_stays_text_in_a_spreadsheet():
+    ids = pd.Index(["=1+1", "+1", "-a", "@b", "\t=c", "ok"], name="id")
+    write_csv(pd.DataFrame({"=x": -1.5}, ids), out := io.StringIO())
+    assert out.getvalue().splitlines() == ["id,'=x", *(f"'{x},-1.5" for x in ids[:-1]), "ok,-1.5"]
