@@ -1,5 +1,8 @@
 """Item response theory and surprisal curves in JAX: from questionnaire answers to scores."""
 
+import importlib
+from types import ModuleType
+
 from jaxirt import core
 from jaxirt.data.examples import simulated_depression_scale
 from jaxirt.data.files import read
@@ -23,6 +26,8 @@ from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.priors import Beta, LogNormal, Normal
 from jaxirt.fitting.published import from_parameters
 from jaxirt.fitting.results import Fit
+from jaxirt.fitting.simulation import simulate
+from jaxirt.fitting.studies import ManyFits, Study, bootstrap, fit_many, study
 from jaxirt.fitting.surprisal import SurprisalFit, fit_surprisal
 
 __all__ = [
@@ -30,11 +35,14 @@ __all__ = [
     "Fit",
     "FitWarning",
     "LogNormal",
+    "ManyFits",
     "Normal",
     "ParametricFit",
     "Responses",
+    "Study",
     "SurprisalFit",
     "bartlett",
+    "bootstrap",
     "core",
     "correlations",
     "cross_validate",
@@ -42,6 +50,7 @@ __all__ = [
     "eigenvalues",
     "factor_scores",
     "fit",
+    "fit_many",
     "fit_surprisal",
     "from_parameters",
     "internal_consistency",
@@ -56,5 +65,14 @@ __all__ = [
     "polychoric",
     "polyserial",
     "read",
+    "simulate",
     "simulated_depression_scale",
+    "study",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`jaxirt.plot` and `jaxirt.report` load matplotlib, and so wait for their first use."""
+    if name not in ("plot", "report"):
+        raise AttributeError(f"module 'jaxirt' has no attribute {name!r}")
+    return importlib.import_module(f"jaxirt.{name}")

@@ -18,14 +18,15 @@ from jaxirt.core.families.mixed import Mixed
 from jaxirt.core.families.nominal import Nominal
 from jaxirt.core.families.partial_credit import PartialCredit
 from jaxirt.core.families.spline import Bent, Spline
+from jaxirt.core.implicit import stationary
 from jaxirt.core.index import IndexScores, index_scores, summed_surprisal
 from jaxirt.core.information import information
 from jaxirt.core.items import Items, Quantity, log_softmax
 from jaxirt.core.likelihood import log_likelihood, log_likelihoods
-from jaxirt.core.marginal import Problem, fit_marginal
+from jaxirt.core.marginal import Problem, calibrate, fit_marginal
 from jaxirt.core.margins import Margins, margin_slopes, margins
 from jaxirt.core.model import Model
-from jaxirt.core.optimize import Solution, minimize
+from jaxirt.core.optimize import Solution, minimize, whiten
 from jaxirt.core.parameters import ParameterMap
 from jaxirt.core.patterns import Patterns, patterns
 from jaxirt.core.penalties import Priors, Quadratic
@@ -82,6 +83,7 @@ __all__ = [
     "Start",
     "arc_length",
     "binned_surprisals",
+    "calibrate",
     "cycle",
     "eap",
     "entropy",
@@ -119,9 +121,11 @@ __all__ = [
     "sample",
     "smooth_surprisals",
     "standardised_likelihoods",
+    "stationary",
     "sum_score_probabilities",
     "summed_surprisal",
     "surprisal_errors",
     "surprisals",
     "value_sums",
+    "whiten",
 ]

@@ -32,7 +32,7 @@ class Information(NamedTuple):
 def observed_information(
     problem: Problem,
     u: Float[Array, " parameters"],
-    squared_weights: Float[Array, " persons"] | None = None,
+    squared_weights: Float[Array, "*persons"] | None = None,
 ) -> Information:
     """By Louis's identity: the complete data's information, less the variance of their score.
 
@@ -51,8 +51,8 @@ def observed_information(
         information, scores = louis(chunk)
         return information, None if squared_weights is None else _gram(scores, squares)
 
-    squares = problem.data.weights.ravel() if squared_weights is None else squared_weights
-    information, meat = problem.data.sum(add, squares)
+    squares = problem.data.weights if squared_weights is None else squared_weights
+    information, meat = problem.data.sum(add, squares.ravel())
     prior = jax.hessian(problem.penalty_at)(u)
     return Information(hessian + information + prior, None if meat is None else meat + prior)
 

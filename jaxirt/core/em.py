@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int
 
+from jaxirt.core.implicit import constant, stationary
 from jaxirt.core.likelihood import expected_counts, log_likelihood, tabulate
 from jaxirt.core.linear import contract
 from jaxirt.core.marginal import Problem
@@ -29,6 +30,7 @@ def fit_em(
     EM's own steps shrink long before it arrives, so it stops by the rule of `fit_marginal`: when
     a Newton-like step would gain next to nothing.
     """
+    given, (problem, start) = problem, constant((problem, start))
     whitener, complete = whiten(problem.metric(start)), problem.metric(start, profile=False)
     tolerance = problem.tolerance() / 10
 
@@ -52,7 +54,7 @@ def fit_em(
 
     far = jnp.full((), jnp.inf, start.dtype)
     first = Solution(start, far, far, jnp.array(False), jnp.zeros((), int), whitener)
-    return jax.lax.while_loop(unfinished, cycle, (start, first))[1]
+    return stationary(given.objective, jax.lax.while_loop(unfinished, cycle, (start, first))[1])
 
 
 def _e_step(problem: Problem, u: Array) -> tuple[Array, Callable[[Model], Array]]:

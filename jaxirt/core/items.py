@@ -49,6 +49,10 @@ class Items(eqx.Module):
         """The option probabilities, zero where `mask` is false."""
         return jnp.where(self.mask[..., None], jnp.exp(self.log_probabilities(theta)), 0)
 
+    def cumulative(self, theta: Float[Array, "nodes dims"]) -> Float[Array, "items steps nodes"]:
+        """The probability of falling below each step. A family may override it, for speed."""
+        return jnp.cumsum(self.probabilities(theta), axis=1)[:, :-1]
+
     def log_chosen(
         self, theta: Float[Array, "persons nodes dims"], answers: Int[Array, "items persons"]
     ) -> Float[Array, "items persons nodes"]:

@@ -7,10 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxirt.core.implicit import constant, stationary
 from jaxirt.core.likelihood import log_likelihood
 from jaxirt.core.metric import approximate_information
+from jaxirt.core.model import Model
 from jaxirt.core.optimize import Solution, minimize
-from jaxirt.core.parameters import ParameterMap
+from jaxirt.core.parameters import FIXED, ParameterMap
 from jaxirt.core.patterns import Patterns
 from jaxirt.core.quadrature import Grid, Rule
 
@@ -62,13 +64,33 @@ def fit_marginal(
     """Maximise the marginal likelihood by quasi-Newton steps, each one pass over the data.
 
     The fit has converged when the next step's gain would be negligible. Data without a single
-    answer never converge.
+    answer never converge. The estimates and the value are differentiable by every array of the
+    problem, such as the people's weights.
     """
+    held, start = constant((problem, start))
     solution = minimize(
-        problem.objective,
-        problem.metric,
+        held.objective,
+        held.metric,
         start,
-        tolerance=problem.tolerance(),
+        tolerance=held.tolerance(),
         max_evaluations=max_evaluations,
+        rounding=held.data.rounding,
     )
-    return solution._replace(converged=solution.converged & (problem.data.answered.sum() > 0))
+    converged = solution.converged & (held.data.answered.sum() > 0)
+    return stationary(problem.objective, solution._replace(converged=converged))
+
+
+def calibrate(
+    start: Model,
+    data: Patterns,
+    rule: Rule,
+    *,
+    penalty: Callable[[Array], Array] | None = None,
+    probe: Grid | None = None,
+) -> tuple[Model, Solution]:
+    """Fit every coefficient of one group's items, with the trait's distribution held as it is."""
+    values = start.items.coefficients()
+    index = jnp.where(start.items.used(), jnp.arange(values.size).reshape(values.shape), FIXED)
+    parameters = ParameterMap(start.grouped(), index[None], jnp.zeros((1, 0), int))
+    solution = fit_marginal(Problem(parameters, data, rule, penalty, probe), values.ravel())
+    return parameters(solution.x).group(0), solution

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
@@ -72,6 +73,8 @@ def _refine(mesh: Array, curves: Array, slot: Array) -> tuple[Array, Array, Arra
 
     t = jnp.clip(-g0 / jnp.where(g1 > g0, g1 - g0, 1), 0, 1)
     for _ in range(3):
+        # Only the last step is differentiated, which gives the implicit derivative of the root.
+        t = jax.lax.stop_gradient(t)
         slope = g0 + t * (c0 + t * (3 * a3 + t * (4 * a4 + t * 5 * a5)))
         t = jnp.clip(t - slope / jnp.where(bend(t) > 0, bend(t), jnp.inf), 0, 1)
     t = jnp.where(slot == 0, 0, jnp.where(slot == len(mesh), 1, t))

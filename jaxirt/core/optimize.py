@@ -62,11 +62,13 @@ def minimize(
     *,
     tolerance: Float[Array, ""] | float,
     max_evaluations: Int[Array, ""] | int,
+    rounding: float | None = None,
 ) -> Solution:
     """Minimise an objective, given a positive semidefinite approximation of its Hessian.
 
     `optax.scale_by_lbfgs` works in the coordinates that whiten the metric. The line search steps
     back from points where the objective is not finite, so such points can mark a constraint.
+    `rounding` is the objective's relative error, if that is more than its precision implies.
 
     >>> best = minimize(lambda x: jnp.cosh(x - 1).sum(), lambda x: jnp.eye(2), jnp.zeros(2),
     ...                 tolerance=1e-6, max_evaluations=50)
@@ -74,7 +76,7 @@ def minimize(
     (True, [1.0, 1.0])
     """
     lbfgs = optax.scale_by_lbfgs(MEMORY, scale_init_precond=False)
-    eps = jnp.finfo(x.dtype).eps
+    rounding = rounding or 16 * float(jnp.finfo(x.dtype).eps)
     zero, identity = jnp.zeros((), x.dtype), jnp.eye(x.size, dtype=x.dtype)
 
     def one_round(last: Solution) -> Solution:
@@ -90,7 +92,7 @@ def minimize(
             direction, memory = lbfgs.update(gradient, now.memory, w)
             gain = contract("p,p->", gradient, direction) / 2
             length = jnp.minimum(1, MAX_MOVE / jnp.abs(move(direction)).max())
-            enough = now.value - 2e-4 * now.length * now.gain + 16 * eps * jnp.abs(value)
+            enough = now.value - 2e-4 * now.length * now.gain + rounding * jnp.abs(value)
             return optax.tree.where(
                 (value <= enough) & jnp.isfinite(value + gain),
                 _Search(w, value, direction, gain, length, memory, now.evaluations + 1),

@@ -32,14 +32,16 @@ class Chunk(eqx.Module):
     number: Int[Array, ""]
     column_item: Int[Array, " columns"]
     column_option: Int[Array, " columns"]
+    single: bool = eqx.field(static=True, default=False)
 
     def one_hot(self) -> Float[Array, "columns persons"]:
         chosen = self.answers[self.column_item] == self.column_option[:, None]
-        return chosen.astype(self.weights.dtype)
+        return chosen.astype(jnp.float32 if self.single else self.weights.dtype)
 
     def total(self, lookup: Lookup) -> Float[Array, "... persons"]:
         """For each person, the sum of the table's entries for the options that they chose."""
-        return lookup.offset[..., None] + contract("c...,cn->...n", lookup.change, self.one_hot())
+        offset, change = (x.astype(jnp.float32) if self.single else x for x in lookup)
+        return offset[..., None] + contract("c...,cn->...n", change, self.one_hot())
 
     def tally(self, values: Float[Array, "values persons"]) -> Lookup:
         """The transpose of `total`: weighted sums of values over the persons in each column."""
@@ -57,16 +59,23 @@ class Patterns(eqx.Module):
     Options count from 0, and -1 is a missing answer. Each chunk belongs to one group. A chunk of
     group -1 is skipped at no cost, so data sets of many sizes can share one compiled program.
     The one-hot expansion has a column for each listed pair of item and option; these must cover
-    every answer, missing ones too, other than an item's first option.
+    every answer, missing ones too, other than an item's first option. With `single`, a chunk is
+    worked through in float32, and the chunks are added up in the precision of the weights.
     """
 
-    answers: Int[AnyArray, "chunks items persons"]
-    weights: Float[AnyArray, "chunks persons"]
+    answers: Int[AnyArray, "*replications chunks items persons"]
+    weights: Float[AnyArray, "*replications chunks persons"]
     group: Int[AnyArray, " chunks"]
     column_item: Int[AnyArray, " columns"]
     column_option: Int[AnyArray, " columns"]
-    size: Float[AnyArray, " groups"]
-    answered: Float[AnyArray, "groups items"]
+    size: Float[AnyArray, "*replications groups"]
+    answered: Float[AnyArray, "*replications groups items"]
+    single: bool = eqx.field(static=True, default=False)
+
+    @property
+    def rounding(self) -> float:
+        """The relative error to expect of a sum over everyone."""
+        return 2.5e-7 if self.single else 16 * float(jnp.finfo(self.weights.dtype).eps)
 
     def lookup(self, table: Float[Array, "items options *values"]) -> Lookup:
         """Prepare a table for `Chunk.total`."""
@@ -97,7 +106,8 @@ class Patterns(eqx.Module):
         @jax.jit
         def numbered(index: Array) -> Any:
             answers, weights, group, *extra = (x[index] for x in rows)
-            chunk = Chunk(answers, weights, group, index, self.column_item, self.column_option)
+            columns = self.column_item, self.column_option
+            chunk = Chunk(answers, weights, group, index, *columns, self.single)
             return function(chunk, *extra)
 
         def step(total: Any, index: Array) -> tuple[Any, Any]:

@@ -1,5 +1,6 @@
 """From option numbers to the core's chunks, in a few fixed sizes."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -12,6 +13,11 @@ from jaxirt.core.patterns import MISSING, Patterns
 # size seldom compiles anything. Past the last, the number of chunks doubles.
 LAYOUTS = ((15, 448), (13, 2048), (65, 2048), (325, 2048))
 NARROW = 52, 128
+# A stack of replications multiplies the padding, and its sample sizes tend to be round numbers.
+STACKED = 17, 256
+# A CPU wants chunks that fit its cache, and an accelerator few and large ones: up to this many
+# one-hot entries.
+WIDE, MAX_ENTRIES = ((4, 2048), (5, 16_384), (9, 65_536)), 2**25
 
 
 class Packed(NamedTuple):
@@ -31,44 +37,47 @@ def pack(
     merge: bool = True,
     narrow: bool = False,
 ) -> Packed:
-    """Chunk option numbers, items by persons.
+    """Chunk option numbers, items by persons, or a stack of such tables with a stack of weights.
 
     With `merge`, equal rows are worked on once. `narrow` keeps the chunks small at any sample size,
     for rules with many nodes.
     """
-    n_items, n_rows = options.shape
-    n_chunks, size = _layout(n_rows, n_groups, narrow)
-    incomplete = options.min(1) == MISSING
+    *stack, n_items, n_rows = options.shape
+    n_chunks, size = _layout(n_rows, n_groups, _layouts(int(n_options.sum()), narrow, bool(stack)))
+    incomplete = (options.min(-1) == MISSING).reshape(-1, n_items).any(0)
     if incomplete.all():
-        weights = weights * (options.max(0) != MISSING)
-    merge &= np.log2(n_options + incomplete).sum() < 1.5 * np.log2(n_rows) + 3
+        weights = weights * (options.max(-2) != MISSING)
+    merge &= not stack and np.log2(n_options + incomplete).sum() < 1.5 * np.log2(n_rows) + 3
 
-    answers, shares = np.zeros((n_chunks, n_items, size), np.int8), np.zeros(n_chunks * size)
-    group, position = np.full(n_chunks, -1), np.empty(n_rows, int)
-    totals, answered, first = np.zeros(n_groups), np.zeros((n_groups, n_items)), 0
+    answers = np.zeros((*stack, n_chunks, n_items, size), np.int8)
+    shares = np.zeros((*stack, n_chunks * size))
+    group, position, first = np.full(n_chunks, -1), np.empty(n_rows, int), 0
+    totals, answered = np.zeros((*stack, n_groups)), np.zeros((*stack, n_groups, n_items))
     for number in range(n_groups):
         rows = np.s_[:] if membership is None else membership == number
-        own, weight = options[:, rows], weights[rows]
-        place = np.arange(len(weight))
+        own, weight = options[..., rows], weights[..., rows]
+        place = np.arange(weight.shape[-1])
         if merge:
             own, weight, place = _merged(own, n_options, weight)
-        count = -(-len(weight) // size)
-        block = np.zeros((n_items, count * size), np.int8)
-        block[:, : len(weight)] = own
-        answers[first : first + count] = block.reshape(n_items, count, size).swapaxes(0, 1)
-        shares[first * size :][: len(weight)] = weight
+        length = weight.shape[-1]
+        count = -(-length // size)
+        for chunk in range(count):
+            block = own[..., chunk * size : (chunk + 1) * size]
+            answers[..., first + chunk, :, : block.shape[-1]] = block
+        shares[..., first * size : first * size + length] = weight
         group[first : first + count], position[rows] = number, first * size + place
-        totals[number] = answered[number] = weight.sum()
+        totals[..., number] = weight.sum(-1)
+        answered[..., number, :] = totals[..., number, None]
         for j in np.flatnonzero(incomplete):
-            answered[number, j] = weight[own[j] != MISSING].sum()
+            answered[..., number, j] = np.vecdot(weight, own[..., j, :] != MISSING)
         first += count
 
     # Small data always get the columns for missing answers: there, compiling costs more than they.
-    small = (n_chunks, size) in (LAYOUTS[0], NARROW)
+    small = (n_chunks, size) in (LAYOUTS[0], NARROW, WIDE[0])
     # Short arrays stay on the host: a call moves them faster than `device_put` does.
-    bulk = answers, shares.reshape(n_chunks, size)
+    bulk = answers, shares.reshape(*stack, n_chunks, size)
     fields: list[Any] = [
-        *(bulk if small else jax.device_put(bulk)),
+        *(bulk if small or stack else jax.device_put(bulk)),
         group,
         *_columns(n_options, incomplete | small),
         totals,
@@ -78,13 +87,21 @@ def pack(
 
 
 def n_persons(patterns: Patterns) -> float:
-    """How many people gave an answer."""
-    return float(np.asarray(patterns.size).sum())
+    """How many people gave an answer; in a stack, on average."""
+    return float(np.asarray(patterns.size).sum(-1).mean())
 
 
-def _layout(n_rows: int, n_groups: int, narrow: bool) -> tuple[int, int]:
-    layouts = [NARROW] if narrow else LAYOUTS
+def _layouts(n_columns: int, narrow: bool, stacked: bool) -> Sequence[tuple[int, int]]:
+    if narrow:
+        return [NARROW]
+    if stacked:
+        return [STACKED, *LAYOUTS[1:]]
+    if jax.default_backend() == "cpu":
+        return LAYOUTS
+    return [WIDE[0], *(layout for layout in WIDE[1:] if layout[1] * n_columns <= MAX_ENTRIES)]
 
+
+def _layout(n_rows: int, n_groups: int, layouts: Sequence[tuple[int, int]]) -> tuple[int, int]:
     def enough(n_chunks: int, size: int) -> bool:
         # Each group after the first can leave one more chunk partly empty.
         return n_rows <= (n_chunks - n_groups + 1) * size

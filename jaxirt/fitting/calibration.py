@@ -12,18 +12,17 @@ from jaxirt.data import packing
 from jaxirt.data.codes import listing
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import as_responses
-from jaxirt.data.screening import calibration_coding
-from jaxirt.fitting import constraints, engine, identification, orientation
+from jaxirt.fitting import engine, orientation
 from jaxirt.fitting import families as named
 from jaxirt.fitting.axes import NormalAxis
-from jaxirt.fitting.factors import parse_factors
 from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.plans import first_plan
-from jaxirt.fitting.precision import float64
-from jaxirt.fitting.priors import parse_priors
+from jaxirt.fitting.precision import Precision, float64, is_single
 from jaxirt.fitting.problems import set_up
 from jaxirt.fitting.progress import advance, progress
 from jaxirt.fitting.slots import Selector, Slots
+from jaxirt.fitting.specification import Specification
+from jaxirt.fitting.spreading import Spread
 
 
 @float64
@@ -40,6 +39,8 @@ def fit(
     anchors: ParametricFit | None = None,
     priors: Literal["default"] | Mapping | None = "default",
     algorithm: Literal["quasi-newton", "em"] = "quasi-newton",
+    precision: Precision = "float64",
+    devices: Sequence | None = None,
 ) -> ParametricFit:
     """Calibrate items by marginal maximum likelihood.
 
@@ -60,6 +61,10 @@ def fit(
         priors: `{parameter or its name: prior}`, on top of Beta(5, 17) for guessing and Beta(18, 2)
             for ceilings. None turns all priors off.
         algorithm: "quasi-newton" or "em".
+        precision: "float32" works through the people in single precision. Sums over them, the
+            parameters and all that follows the fit stay in double.
+        devices: JAX devices to share the people among. If they belong to several processes, each
+            calls `fit` with its own rows.
 
     >>> import jaxirt
     >>> result = jaxirt.fit(jaxirt.simulated_depression_scale())
@@ -71,49 +76,41 @@ def fit(
             f"algorithm must be one of {listing(engine.ALGORITHMS)}, not {algorithm!r}."
         )
     data = as_responses(data)
-    items = list(data.items)
-    structure = parse_factors(factors, items)
-    known = {} if anchors is None else anchors.as_anchors(items, link, structure.names)
-    families = named.parse_families(model, items)
-    families = [
-        known[name].family if name in known else f for name, f in zip(items, families, strict=True)
-    ]
-    coding = calibration_coding(
-        data,
-        right_wrong=[name for name, f in zip(items, families, strict=True) if f != "nominal"],
-        known=[anchor.item for anchor in known.values()],
+    specification = Specification.of(
+        data.items,
+        model=model,
+        link=link,
+        factors=factors,
+        invariant=invariant,
+        fixed=fixed,
+        equal=equal,
+        free=free,
+        anchors=anchors,
+        priors=priors,
     )
-    if data.groups:
-        coding = dataclasses.replace(coding, roles=data.roles, groups=data.groups)
-    named.require_binary(families, coding)
-    shared = constraints.invariant_items(invariant, items)
+    structure, families = specification.factors, specification.families
+    single, spread = is_single(precision), None if devices is None else Spread.of(devices)
+    witnesses = data if spread is None else spread.witnesses(data)
+    coding = specification.coding(witnesses)
 
     with progress("Fitting", 3) as bar:
-        setup = set_up(data, coding, structure, named.Builder.of(families, link), shared=shared)
-        slots, patterns = setup.slots, setup.people.patterns
-        constraints.constrain(
-            slots,
-            families=families,
-            invariant=shared,
-            anchors={k: v for anchor in known.values() for k, v in anchor.values.items()},
-            fixed=fixed,
-            equal=equal,
-            free=free,
-        )
-        parameters, u = slots.parameters()
-        penalty, u = parse_priors(priors, slots, u)
-        identification.require_identified(slots, has_priors=penalty is not None)
-        own = [
-            name for name, held in zip(items, shared, strict=True) if not held and name not in known
-        ]
-        identification.require_every_option(coding, data, own)
+        setup = set_up(
+            data,
+            coding,
+            structure,
+            specification.builder,
+            shared=specification.shared,
+            spread=spread,
+        )._replace(options=specification.options)
+        slots, patterns = setup.slots, setup.patterns
+        parameters, u, penalty = specification.constrain(slots, witnesses)
         plan = first_plan(coding, structure, patterns)
         rule = plan.rule(parameters.template, patterns)
-        problem = core.Problem(parameters, patterns, rule, penalty, plan.probe())
+        working = dataclasses.replace(patterns, single=True) if single else patterns
+        problem = core.Problem(parameters, working, rule, penalty, plan.probe())
         advance(bar)
         estimate = engine.estimate(setup, problem, plan, u, bar, algorithm)
-        mirrored = orientation.mirrored(slots, estimate.u)
-        if mirrored is not None and not _signed(penalty, mirrored != estimate.u):
+        if (mirrored := orientation.mirrored(slots, estimate.u, penalty)) is not None:
             rule = estimate.plan.rule(slots.model(slots.values_at(mirrored)), patterns)
             problem = dataclasses.replace(problem, rule=rule)
             estimate = engine.estimate(setup, problem, estimate.plan, mirrored, bar, algorithm)
@@ -138,11 +135,6 @@ def fit(
         link=link,
         unit=axis.sd if anchors is None and "unit" in map(named.slopes, families) else 1.0,
     )
-
-
-def _signed(penalty: core.Priors | None, changed: np.ndarray) -> bool:
-    """Whether a prior cares about the sign of a changed parameter."""
-    return penalty is not None and bool(np.asarray(penalty.kind)[changed].any())
 
 
 def _negative(slots: Slots, u: np.ndarray, trend: np.ndarray, families: list) -> np.ndarray:

@@ -16,10 +16,15 @@ from jaxirt.fitting.plans import Plan, Sampling
 from jaxirt.fitting.precision import compiled
 from jaxirt.fitting.problems import Setup
 from jaxirt.fitting.progress import advance
+from jaxirt.fitting.slots import Slots
 from jaxirt.fitting.uncertainty import Uncertainty, invert
 
+MOST_PASSES = 1000
 # For each algorithm: the function, the passes between looks from the host, and the most passes.
-ALGORITHMS = {"quasi-newton": (core.fit_marginal, ROUND, 1000), "em": (core.fit_em, 200, 20_000)}
+ALGORITHMS = {
+    "quasi-newton": (core.fit_marginal, ROUND, MOST_PASSES),
+    "em": (core.fit_em, 200, 20_000),
+}
 
 
 class Step(NamedTuple):
@@ -48,9 +53,9 @@ class Estimate:
     def u(self) -> np.ndarray:
         return np.asarray(self.step.solution.x)
 
-    @functools.cached_property
+    @property
     def n_free(self) -> int:
-        return int(self.setup.slots.index.max()) + 1
+        return self.setup.slots.n_free
 
     @property
     def trouble(self) -> str:
@@ -61,7 +66,7 @@ class Estimate:
 
     @functools.cached_property
     def uncertainty(self) -> Uncertainty:
-        problem = self.problem
+        problem = dataclasses.replace(self.problem, data=self.setup.patterns)
         if self.plan.dims > 1:
             rule = Sampling(self.plan.dims, 256).rule(self.step.model, problem.data)
             problem = dataclasses.replace(problem, rule=rule)
@@ -72,15 +77,13 @@ class Estimate:
     def looks_flat(self) -> bool:
         """Whether the cheap signs of a singular information matrix call for the exact one."""
         slots, whitener = self.setup.slots, np.asarray(self.step.solution.whitener)
-        rough = np.sqrt((whitener**2).sum(0))[: self.n_free]
-        wide = rough > faults.largest_errors(slots, self.u) / 50
-        few_items = slots.factors.pattern.sum(0).min() <= 3
         # Two factors that nobody answered together have no correlation, which the metric misses.
         rates = np.asarray(self.problem.data.answered) / np.asarray(self.problem.data.size)[:, None]
         apart = (
             self.plan.dims > 1 and (rates[..., None] * slots.factors.pattern).max(1).min() <= 0.5
         )
-        return bool(few_items or apart or self.passes > 40 * self.plan.dims or wide.any())
+        rough = np.sqrt((whitener**2).sum(0))
+        return bool(apart or faults.looks_flat(slots, self.u, rough, self.passes))
 
 
 def run(
@@ -88,6 +91,11 @@ def run(
 ) -> Step:
     """Make at most so many passes over the data."""
     return _run(ALGORITHMS[algorithm][0], problem, np.asarray(u), np.asarray(passes))
+
+
+def round_length(slots: Slots, passes: int, usual: int = ROUND) -> int:
+    """Asymptotes start far from their estimates, so their first metric is soon out of date."""
+    return 6 if not passes and slots.on_logit.any() else usual
 
 
 def optimize(
@@ -101,9 +109,7 @@ def optimize(
     _, per_round, most = ALGORITHMS[algorithm]
     passes, value = 0, np.inf
     while True:
-        # Asymptotes start far from their estimates, so the first metric is soon out of date.
-        early = not passes and setup.slots.on_logit.any()
-        step = run(problem, u, min(6, per_round) if early else per_round, algorithm)
+        step = run(problem, u, round_length(setup.slots, passes, per_round), algorithm)
         solution = step.solution
         passes += int(solution.evaluations)
         advance(bar, f"objective {solution.value:,.2f}")
@@ -123,28 +129,24 @@ def estimate(
     algorithm: str = "quasi-newton",
 ) -> Estimate:
     """Optimise, and refine the rule until its twin agrees with it."""
-    passes, n_free = 0, int(setup.slots.index.max()) + 1
+    passes = 0
     while True:
         step, used = optimize(setup, problem, u, bar, algorithm)
         u, twin = np.asarray(step.solution.x), plan.rule(step.model, problem.data, twin=True)
         check = run(dataclasses.replace(problem, rule=twin), u, 1, algorithm).solution
         passes += used + 1
-        error = abs(float(check.value - step.solution.value)) / 2
-        max_error, max_gain = plan.tolerances(problem.data, n_free)
-        stopped = faults.runaway(setup.slots, u) or faults.at_bound(setup.slots, u)
-        if not stopped and not step.solution.converged:
-            stopped = f"the optimiser stopped short of a maximum after {passes} passes"
-        # Errors of opposite sign can cancel in the value, but not in every entry of the gradient.
-        if not stopped and not (error <= max_error and check.gain <= max_gain):
+        error, close = plan.agreement(step.solution, check, problem.data, setup.slots.n_free)
+        stopped = faults.stopped(setup.slots, u, bool(step.solution.converged), passes)
+        if not stopped and not close:
             if finer := plan.finer(step.model):
                 plan = finer
                 problem = dataclasses.replace(problem, rule=plan.rule(step.model, problem.data))
                 continue
-            stopped = f"the integral is still {error:.2g} out with the finest rule"
+            stopped = faults.inexact(error)
         # Half way between the two values lies that of the rule that has both sets of nodes.
         loglik = float(step.penalty - (step.solution.value + check.value) / 2)
         step = step._replace(solution=step.solution._replace(whitener=check.whitener))
-        result = Estimate(setup, problem, plan, step, loglik, error, passes, stopped)
+        result = Estimate(setup, problem, plan, step, loglik, float(error), passes, stopped)
         if not stopped and result.looks_flat():
             _ = result.uncertainty
         return result

@@ -1,5 +1,7 @@
 """Estimates that are no proper maximum, in words."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxirt.data.codes import listing
@@ -10,6 +12,30 @@ MAX_SLOPE = 20.0
 # An asymptote this near 0 or 1, on the logit scale, has reached its bound.
 MAX_LOGIT = 7.0
 MAX_SE = 100.0
+MIN_VARIANCE = 1e-4
+
+
+def stopped(slots: Slots, u: np.ndarray, converged: bool, passes: int) -> str:
+    """Why the optimiser's result is no proper maximum, if it is none."""
+    short = "" if converged else f"the optimiser stopped short of a maximum after {passes} passes"
+    return runaway(slots, u) or at_bound(slots, u) or short
+
+
+def inexact(error: float) -> str:
+    return f"the integral is still {error:.2g} out with the finest rule"
+
+
+def suspect(slots: Slots, u: np.ndarray) -> np.ndarray:
+    """Which of a stack of one-factor estimates need a look by `runaway` and `at_bound`."""
+    values, variance = np.abs(slots.values_at(u)), slots.name == "variance"
+    watched = (slots.name == "slope") | slots.on_logit | variance
+    return ((values > MAX_LOGIT) & watched | (values < MIN_VARIANCE) & variance).any((-2, -1))
+
+
+def looks_flat(slots: Slots, u: np.ndarray, rough: np.ndarray, passes: Any) -> np.ndarray:
+    """Whether cheap signs, such as the metric's `rough` errors, call for the exact information."""
+    wide = (rough[..., : slots.n_free] > largest_errors(slots, u) / 50).any(-1)
+    return wide | (passes > 40 * len(slots.factors)) | (slots.factors.pattern.sum(0).min() <= 3)
 
 
 def runaway(slots: Slots, u: np.ndarray) -> str:
@@ -25,7 +51,7 @@ def runaway(slots: Slots, u: np.ndarray) -> str:
             "repeats another, or the rest have too little in common to balance it. Remove it, or "
             "give slopes a prior"
         )
-    flat = (slots.name == "variance") & ~slots.pinned & (values < 1e-4)
+    flat = (slots.name == "variance") & ~slots.pinned & (values < MIN_VARIANCE)
     if flat.any():
         return (
             f"the variance of {listing(slots.owners(flat))} falls to zero. Its items have nothing "
@@ -62,9 +88,9 @@ def largest_errors(slots: Slots, u: np.ndarray) -> np.ndarray:
     """
     values, index = np.abs(slots.values_at(u)), slots.index
     limits = np.where((slots.name == "slope") & (values > 6), values, MAX_SE)
-    limits[:, slots.name == "contrast"] = np.inf
-    by_parameter = np.zeros(index.max() + 1)
-    by_parameter[index[~slots.pinned]] = limits[~slots.pinned]
+    limits[..., slots.name == "contrast"] = np.inf
+    by_parameter = np.zeros((*u.shape[:-1], slots.n_free))
+    by_parameter[..., index[~slots.pinned]] = limits[..., ~slots.pinned]
     return by_parameter
 
 

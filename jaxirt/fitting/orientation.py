@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from jaxirt import core
 from jaxirt.data.codes import listing
 from jaxirt.data.notices import notify
 from jaxirt.fitting.slots import Slots
 
 
-def mirrored(slots: Slots, u: np.ndarray) -> np.ndarray | None:
+def mirrored(slots: Slots, u: np.ndarray, priors: core.Priors | None = None) -> np.ndarray | None:
     """The same fit with each factor's slopes summing to a positive number, if that is a change."""
     values, slope = slots.values_at(u), slots.item_slope & slots.exists
     sums = np.bincount(slots.factor[slope], values[0, slope], len(slots.factors))
@@ -17,7 +18,9 @@ def mirrored(slots: Slots, u: np.ndarray) -> np.ndarray | None:
     values = values * np.where(slots.exists, sign[slots.factor] * sign[slots.other], 1)
     turned = u.copy()
     turned[slots.index[~slots.pinned]] = values[~slots.pinned]
-    # Fixed values and ties can set the direction themselves.
+    # Priors, fixed values and ties can set the direction themselves.
+    if priors is not None and np.asarray(priors.kind)[turned != u].any():
+        return None
     return turned if np.array_equal(slots.values_at(turned), values) else None
 
 

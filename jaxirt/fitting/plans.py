@@ -4,6 +4,7 @@ import abc
 import dataclasses
 import functools
 import math
+from typing import Any
 
 import jax
 import numpy as np
@@ -38,9 +39,19 @@ class Plan(abc.ABC):
     def finer(self, model: core.Model) -> "Plan | None":
         """What to try when the rule and its twin disagree."""
 
-    def tolerances(self, data: core.Patterns, n_free: int) -> tuple[float, float]:
+    def agreement(
+        self, best: core.Solution, check: core.Solution, data: core.Patterns, n_free: int
+    ) -> tuple[Any, Any]:
+        """The log-likelihood's error, given a pass on the twin, and whether the rule will do."""
+        error = np.abs(check.value - best.value) / 2
+        max_error, max_gain = self.tolerances(n_persons(data), n_free)
+        # Errors of opposite sign can cancel in the value, but not in every entry of the gradient.
+        return error, (error <= max_error + data.rounding * np.abs(best.value)) & (
+            check.gain <= max_gain
+        )
+
+    def tolerances(self, n: float, n_free: int) -> tuple[float, float]:
         """The accepted error of the log-likelihood, and gain of a step on the twin, in nats."""
-        n = n_persons(data)
         if self.dims <= 3:
             return 0.004, min(0.004, 1e-7 * n * self.dims**3)
         # A gain of 0.002 a parameter is a move of a sixteenth of its standard error.
@@ -100,12 +111,12 @@ class Sampling(Plan):
         size = self.size * (2 if self.settled else 1)
         return Sampling(self.dims, size, settled=True) if size <= MAX_POINTS else None
 
-    def tolerances(self, data: core.Patterns, n_free: int) -> tuple[float, float]:
-        return max(0.25, 0.01 * math.sqrt(n_persons(data))), 0.002 * n_free
+    def tolerances(self, n: float, n_free: int) -> tuple[float, float]:
+        return max(0.25, 0.01 * math.sqrt(n)), 0.002 * n_free
 
 
 def first_plan(coding: Coding, factors: Factors, data: core.Patterns) -> Plan:
-    rates = np.asarray(data.answered).sum(0) / n_persons(data)
+    rates = np.asarray(data.answered).reshape(-1, len(coding.items)).sum(0) / np.sum(data.size)
     information = grids.usual_information(coding.n_options, rates)
     dims, pattern = len(factors), factors.pattern
     if dims == 1:

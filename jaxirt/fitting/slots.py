@@ -180,11 +180,15 @@ class Slots:
         index[~self.pinned] = np.unique(self.tie[~self.pinned], return_inverse=True)[1]
         return index
 
+    @property
+    def n_free(self) -> int:
+        return int(self.index.max()) + 1
+
     def parameters(self) -> tuple[core.ParameterMap, np.ndarray]:
         """The core's form of the constraints, and the starting vector."""
         index, n_items = self.index, len(self.coding.items)
         # Spare entries keep the vector's length when an option goes unused.
-        u = np.zeros(-(-(index.max() + 1) // n_items) * n_items)
+        u = np.zeros(-(-self.n_free // n_items) * n_items)
         u[index[~self.pinned]] = self.value[~self.pinned]
         own, latent = index[:, : self.n_own], index[:, self.n_own :]
         fields: list[Any] = [
@@ -195,7 +199,8 @@ class Slots:
         return core.ParameterMap(*fields), u
 
     def values_at(self, u: np.ndarray) -> np.ndarray:
-        return np.where(self.pinned, self.value, u[self.index])
+        """Values by group and slot, for one parameter vector or a stack of them."""
+        return np.where(self.pinned, self.value, u[..., self.index])
 
     def model(self, values: np.ndarray) -> core.Model:
         """The model, with a group axis, that has these values by group and slot."""

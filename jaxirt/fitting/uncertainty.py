@@ -1,9 +1,14 @@
 """The covariance of the estimates, and which of them have none."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import scipy.linalg
+from jaxtyping import Array
+
+from jaxirt import core
 
 # A direction is lost if its information is below this share of what the optimiser's metric expects.
 # Unlike a raw eigenvalue, that share does not shrink with long tests or rare options.
@@ -44,6 +49,27 @@ def invert(
     covariance[lost], covariance[:, lost] = 0, 0
     covariance[lost, lost] = UNKNOWN
     return Uncertainty(covariance, lost)
+
+
+def report_slopes(model: core.Model) -> list[Array]:
+    """Each reported value's derivatives by its own item's coefficients, with a group axis."""
+
+    def slopes(items: core.Items) -> list[Array]:
+        coefficients = items.coefficients()
+
+        def values(change: Array) -> list[Array]:
+            return [q.value for q in items.with_coefficients(coefficients + change[None]).report()]
+
+        return jax.jacfwd(values)(jnp.zeros_like(coefficients[0]))
+
+    return jax.vmap(slopes)(model.items)
+
+
+def delta_method(slopes: list[np.ndarray], index: np.ndarray, covariance: Any) -> list[np.ndarray]:
+    """The reported values' standard errors. `index` is `ParameterMap.items`."""
+    row, column = np.broadcast_arrays(index[..., None], index[..., None, :])
+    blocks = covariance[row.ravel(), column.ravel()].reshape(row.shape) * (row >= 0) * (column >= 0)
+    return [np.sqrt(np.abs((np.nan_to_num(x) @ blocks * np.nan_to_num(x)).sum(-1))) for x in slopes]
 
 
 def known(errors: np.ndarray) -> np.ndarray:

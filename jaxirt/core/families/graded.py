@@ -38,6 +38,10 @@ class Graded(Items):
         eta = contract("jd,qd->jq", self.slope, theta)[:, None]
         return links.log_between(self.link, eta, *(x[..., None] for x in self._bounds()))
 
+    def cumulative(self, theta: Float[Array, "nodes dims"]) -> Float[Array, "items steps nodes"]:
+        eta = contract("jd,qd->jq", self.slope, theta)[:, None]
+        return links.cdf(self.link, -eta - self._bounds()[1][:, :-1, None])
+
     def log_chosen(
         self, theta: Float[Array, "persons nodes dims"], answers: Int[Array, "items persons"]
     ) -> Float[Array, "items persons nodes"]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import log_ndtr
+from jax.scipy.special import log_ndtr, ndtr
 from jaxtyping import Array
 
 Link = Literal["logit", "probit"]
@@ -16,6 +16,10 @@ LOGIT_SCALE = 1.702
 def scale(link: Link) -> float:
     """What turns a logit coefficient into one of this link, nearly."""
     return 1.0 if link == "logit" else 1 / LOGIT_SCALE
+
+
+def cdf(link: Link, z: Array) -> Array:
+    return jax.nn.sigmoid(z) if link == "logit" else ndtr(z)
 
 
 def log_cdf(link: Link, z: Array) -> Array:
