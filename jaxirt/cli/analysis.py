@@ -11,10 +11,10 @@ from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.surprisal import fit_surprisal
 
-RESULTS = ("items.csv", "scores.csv")
+RESULTS = ("items.csv", "scores.csv", "report.html")
 
 
-def analyse(data: Responses, out: Path) -> None:
+def analyse(data: Responses, out: Path, *, source: str = "", report: bool = True) -> None:
     with progress("Analysing", 4) as bar:
         graded = fit(data)
         bar.update()
@@ -35,11 +35,19 @@ def analyse(data: Responses, out: Path) -> None:
         if scores.index.name is None:
             scores.index = pd.RangeIndex(1, len(scores) + 1, name="row")
         bar.update()
-    write_results(out, dict(zip(RESULTS, (items, scores), strict=True)))
+    results: dict = {"items.csv": items, "scores.csv": scores}
+    findings = []
+    if report:
+        from jaxirt.report import write_report
+
+        results["report.html"] = lambda path: findings.extend(
+            write_report(path, graded, curves, source=source)
+        )
+    write_results(out, results)
 
     typer.echo(f"{data!r}\n\n{graded!r}\n\n{curves!r}\n")
-    if several := (scores["n_minima"] > 1).sum():
-        typer.echo(f"{several:,} people have several minima of F (n_minima); the lowest counts.")
-    typer.echo("Results: " + ", ".join(str(out / name) for name in RESULTS))
+    if pressing := [finding.title for finding in findings if finding.level in ("problem", "note")]:
+        typer.echo("Needs attention:\n" + "".join(f"  {title}\n" for title in pressing))
+    typer.echo("Results: " + ", ".join(str(out / name) for name in results))
     if not (graded.converged and curves.converged):
         raise typer.Exit(NOT_CONVERGED)

@@ -1,0 +1,51 @@
+"""Figures. Each function returns its figure, and draws on `ax` if given an axes for each panel."""
+
+from jaxirt.plot.items import (
+    by_group,
+    cumulative_item_scopes,
+    cumulative_scope,
+    entropy,
+    expected_score,
+    item_information,
+    item_scopes,
+    power,
+    test_information,
+)
+from jaxirt.plot.options import item_characteristics, probability, sensitivity, surprisal
+from jaxirt.plot.people import (
+    person_curves,
+    person_item_map,
+    score_densities,
+    score_distribution,
+    score_scatter,
+)
+from jaxirt.plot.space import principal_components, probability_triangle, surprisal_surface
+from jaxirt.plot.structure import agreement, local_dependence, mutual_entropy, scree
+
+__all__ = [
+    "agreement",
+    "by_group",
+    "cumulative_item_scopes",
+    "cumulative_scope",
+    "entropy",
+    "expected_score",
+    "item_characteristics",
+    "item_information",
+    "item_scopes",
+    "local_dependence",
+    "mutual_entropy",
+    "person_curves",
+    "person_item_map",
+    "power",
+    "principal_components",
+    "probability",
+    "probability_triangle",
+    "score_densities",
+    "score_distribution",
+    "score_scatter",
+    "scree",
+    "sensitivity",
+    "surprisal",
+    "surprisal_surface",
+    "test_information",
+]

@@ -1,0 +1,187 @@
+"""People's scores."""
+
+from collections.abc import Mapping
+from itertools import combinations, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter1d
+
+from jaxirt.data.codes import listing
+from jaxirt.fitting.parametric import ParametricFit
+from jaxirt.fitting.results import Fit
+from jaxirt.plot.along import LABELS, Along
+from jaxirt.plot.canvas import (
+    BLUE,
+    FAINT,
+    GREY,
+    RED,
+    SKY,
+    SMALL,
+    Panels,
+    Target,
+    heading,
+    name_ticks,
+    ordered_colours,
+    series_style,
+    short,
+)
+
+Scores = Mapping[str, Any] | pd.DataFrame
+
+MOST_PEOPLE = 60
+
+
+def score_distribution(
+    scores: ArrayLike,
+    *,
+    cutoffs: Mapping[str, float] | None = None,
+    weights: ArrayLike | None = None,
+    ax: Target = None,
+) -> Figure:
+    """A histogram of one score. `cutoffs` gives each category's lowest score: `{"Mild": 5}`."""
+    series = pd.Series(scores).astype(float)  # pyright: ignore
+    known = np.isfinite(series.to_numpy())
+    values = series.to_numpy()[known]
+    counts = np.ones(len(values)) if weights is None else np.asarray(weights, float)[known]
+    if not len(values):
+        raise ValueError("There are no finite scores to plot.")
+    bounds = dict(sorted((cutoffs or {}).items(), key=lambda pair: pair[1]))
+    if min(bounds.values(), default=np.inf) > values.min():
+        bounds = {f"Below {min(bounds.values(), default=0):g}": -np.inf} | bounds
+    whole = (values == values.round()).all() and np.ptp(values) <= 100
+    edges = np.arange(values.min() - 0.5, values.max() + 1) if whole else _edges(values)
+    panels, below, entries = Panels(ax), np.zeros(len(edges) - 1), {}
+    spans, colours = pairwise([*bounds.values(), np.inf]), ordered_colours(len(bounds))
+    for name, (low, high), colour in zip(bounds, spans, colours, strict=True):
+        inside = counts * (values >= low) * (values < high)
+        heights = np.histogram(values, edges, weights=inside)[0]
+        entries[f"{name} ({inside.sum() / counts.sum():.0%})"] = panels.axes[0].bar(
+            (edges[1:] + edges[:-1]) / 2, heights, 0.9 * np.diff(edges), below, color=colour
+        )
+        below = below + heights
+    panels.axes[0].set_ylim(0, 1.05 * below.max())
+    panels.axes[0].xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=bool(whole)))
+    panels.label(short(series.name or "Score", 48), "People")
+    if cutoffs:
+        panels.legend(entries)
+    return panels.figure
+
+
+def person_curves(fit: Fit, data: Any, *, ax: Target = None) -> Figure:
+    """F along the index for each row of `data`. The score is the filled dot; rivals are open."""
+    data = fit.responses(data)
+    if len(data) > MOST_PEOPLE:
+        raise ValueError(f"Choose at most {MOST_PEOPLE} people, not {len(data):,}.")
+    index = Along(fit, "index").index
+    index[[0, -1]] = 0, 100
+    curves, scores = fit.person_curves(data, index=index), fit.score(data, method="index")
+    panels, minima = Panels(ax, len(data)), fit.minima(data)
+    for row, axes in enumerate(panels.axes):
+        best, rivals = scores.iloc[row], minima[(minima["row"] == row) & (minima["rank"] > 1)]
+        found = f"index {best['index']:.1f}" + f", {len(rivals) + 1} minima" * (len(rivals) > 0)
+        heading(axes, data.ids[row], found if best["n_minima"] else "no answers")
+        axes.plot(index, curves.iloc[row], **series_style(0))
+        style = {"edgecolors": RED, "zorder": 3, "clip_on": False}
+        axes.scatter(rivals["index"], rivals["surprisal"], 30, "w", **style)
+        axes.scatter([best["index"]], [best["surprisal"]], 30, RED, **style)
+        axes.set_xlim(0, 100)
+        if best["n_minima"]:
+            # F climbs steeply at the ends, which would hide the shape near its minima.
+            top = max([curves.iloc[row].quantile(0.7), *rivals["surprisal"]])
+            room = max(top - best["surprisal"], 1)
+            axes.set_ylim(best["surprisal"] - 0.1 * room, best["surprisal"] + 1.3 * room)
+    panels.label(LABELS["index"], "F (nats)")
+    return panels.figure
+
+
+def person_item_map(fit: ParametricFit, data: Any = None, *, ax: Target = None) -> Figure:
+    """People's scores above the items' thresholds (open) and mean difficulties (filled)."""
+    fit.one_factor()
+    table = fit.parameters()
+    table = table[(table["parameter"] == "difficulty") & (table["group"] == fit.coding.groups[0])]
+    if table.empty:
+        raise ValueError("A person-item map needs a parametric model with difficulties.")
+    steps = {name: part.to_numpy() for name, part in table.groupby("item", sort=False)["estimate"]}
+    names = sorted(steps, key=lambda name: steps[name].mean())
+    theta = fit.score(data)["theta"].to_numpy()
+    known, band = np.isfinite(theta), max(3.5, len(names) / 7)
+    counts, edges = np.histogram(
+        theta[known], _edges(theta[known]), weights=fit.responses(data).row_weights()[known]
+    )
+    panels = Panels(ax, size=(5.8, 0.7 + 0.21 * (len(names) + band)))
+    axes, floor = panels.axes[0], len(names) + 0.1
+    axes.stairs(floor + band * counts / counts.max(), edges, baseline=floor, fill=True, color=SKY)
+    axes.axhline(floor, color=GREY, linewidth=0.8)
+    # A weak item's thresholds can lie any distance out, and would squeeze all the rest.
+    low, high = fit.axis.trait(np.array([0.0, 100.0])) * 1.25
+    entries = {}
+    for row, name in enumerate(names):
+        at, inside = steps[name].clip(low, high), (steps[name] > low) & (steps[name] < high)
+        axes.plot([at.min(), at.max()], [row, row], color=FAINT, zorder=1)
+        entries["Threshold"] = axes.scatter(at[inside], at[inside] * 0 + row, 18, "w", ec=BLUE)
+        for x in set(at[~inside]):
+            side = "<" if x == low else ">"
+            entries["Further out"] = axes.scatter(x, row, 22, GREY, marker=side)
+        if low < steps[name].mean() < high:
+            entries["Mean difficulty"] = axes.scatter(steps[name].mean(), row, 22, BLUE)
+    name_ticks(axes.yaxis, names)
+    axes.text(-0.015, floor + band / 2, "People", transform=axes.get_yaxis_transform(), **_BESIDE)
+    axes.set_ylim(-0.8, floor + 1.05 * band)
+    panels.label(LABELS["theta"], "")
+    panels.legend(entries)
+    return panels.figure
+
+
+def score_densities(scores: Scores, *, ax: Target = None) -> Figure:
+    """The densities of several scores, each rescaled to run from 0 to 10."""
+    table, panels, entries = _columns(scores), Panels(ax), {}
+    edges = np.linspace(0, 10, 401)
+    for number, (name, column) in enumerate(table.items()):
+        values = column.dropna().to_numpy()
+        values = 10 * (values - values.min()) / (np.ptp(values) or 1)
+        # Silverman's width, but no narrower than the gaps between a sum score's values.
+        gap = np.median(np.diff(np.unique(np.append(values, 10))))
+        width = max(1.06 * values.std() * len(values) ** -0.2, 0.7 * gap) / edges[1]
+        density = gaussian_filter1d(np.histogram(values, edges, density=True)[0], width)
+        (entries[name],) = panels.axes[0].plot(edges[1:] - 0.0125, density, **series_style(number))
+    panels.axes[0].set(xlim=(0, 10), ylim=(0, None))
+    panels.label("Score, rescaled to 0-10", "Density")
+    panels.legend(entries)
+    return panels.figure
+
+
+def score_scatter(scores: Scores, *, against: Any = None, ax: Target = None) -> Figure:
+    """Each pair of scores, or each score `against` one of them, with their rank correlation."""
+    table = _columns(scores)
+    if table.shape[1] < 2 or (against is not None and against not in table):
+        raise ValueError(f"Give two scores or more, and against= one of {listing(table.columns)}.")
+    pairs = [(name, against) for name in table if name != against]
+    pairs = list(combinations(table, 2)) if against is None else pairs
+    panels = Panels(ax, len(pairs), size=(2.8, 2.6) if len(pairs) > 1 else (4.4, 3.8))
+    for axes, pair in zip(panels.axes, pairs, strict=True):
+        both = table[list(pair)].dropna()
+        x, y = both.drop_duplicates().to_numpy().T
+        opacity = np.clip(25 / len(x) ** 0.6, 0.05, 0.7) if len(x) else 1
+        axes.scatter(x, y, 9, BLUE, alpha=opacity, linewidths=0, rasterized=True)
+        heading(axes, "", f"Spearman {both.corr('spearman').iloc[0, 1]:.3f}")
+        Panels(axes).label(*map(short, pair))
+    return panels.figure
+
+
+_BESIDE: dict[str, Any] = SMALL | {"ha": "right", "va": "center", "fontweight": "bold"}
+
+
+def _edges(values: np.ndarray) -> np.ndarray:
+    return np.histogram_bin_edges(values, int(np.clip(len(values) ** 0.5, 10, 40)))
+
+
+def _columns(scores: Scores) -> pd.DataFrame:
+    table = pd.DataFrame(scores).astype(float).replace([np.inf, -np.inf], np.nan)
+    if empty := [name for name, column in table.items() if column.isna().all()]:
+        raise ValueError(f"The score {listing(empty)} has no finite values to plot.")
+    return table

@@ -1,0 +1,5 @@
+"""Reports: one HTML page each, which needs no other file and no network."""
+
+from jaxirt.report.scale import write_report
+
+__all__ = ["write_report"]
