@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import pandas as pd
 import typer
 
 from jaxirt.cli.output import NOT_CONVERGED, write_results
@@ -15,31 +14,21 @@ RESULTS = ("items.csv", "scores.csv", "report.html")
 
 
 def analyse(data: Responses, out: Path, *, source: str = "", report: bool = True) -> None:
-    with progress("Analysing", 4) as bar:
+    """Write `RESULTS`. `source` is what the report calls the data."""
+    # This loads matplotlib, which the other commands can do without.
+    from jaxirt.report import tables, write_report
+
+    with progress("Analysing", 3) as bar:
         graded = fit(data)
         bar.update()
         curves = fit_surprisal(data)
         bar.update()
-        # The groups share their items, so the first one's rows say it all.
-        items = graded.item_table().head(len(data.items)).set_axis(graded.coding.index())
-        items = items.assign(
-            scope_graded=graded.item_scopes(),
-            scope_surprisal=curves.item_scopes(),
-            edf_surprisal=curves.edf,
-        )
-        items.insert(0, "options", [" < ".join(map(str, i.labels)) for i in graded.coding.items])
-        bar.update()
-        scores = pd.concat(
-            [graded.score(), curves.score().rename(columns={"se": "se_index"})], axis=1
-        )
-        if scores.index.name is None:
-            scores.index = pd.RangeIndex(1, len(scores) + 1, name="row")
-        bar.update()
-    results: dict = {"items.csv": items, "scores.csv": scores}
+        results: dict = {
+            "items.csv": tables.item_table(graded, curves),
+            "scores.csv": tables.score_table(graded, curves),
+        }
     findings = []
     if report:
-        from jaxirt.report import write_report
-
         results["report.html"] = lambda path: findings.extend(
             write_report(path, graded, curves, source=source)
         )

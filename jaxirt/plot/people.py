@@ -65,7 +65,9 @@ def score_distribution(
         )
         below = below + heights
     panels.axes[0].set_ylim(0, 1.05 * below.max())
-    panels.axes[0].xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=bool(whole)))
+    panels.axes[0].xaxis.set_major_locator(
+        MaxNLocator("auto", steps=[1, 2, 5], integer=bool(whole))
+    )
     panels.label(short(series.name or "Score", 48), "People")
     if cutoffs:
         panels.legend(entries)

@@ -90,7 +90,9 @@ def principal_components(
 
 def _three_options(fit: Fit, items: Items) -> tuple[dict[Any, np.ndarray], list[str]]:
     names = chosen(named(fit), items)
-    wide: dict[Any, tuple] = {item.name: item.labels for item in fit.coding.items if len(item.labels) > 2}
+    wide: dict[Any, tuple] = {
+        item.name: item.labels for item in fit.coding.items if len(item.labels) > 2
+    }
     if items is None and wide:
         scopes = fit.item_scopes()[list(wide)]
         names = list(dict.fromkeys([scopes.idxmax(), scopes.idxmin()]))
