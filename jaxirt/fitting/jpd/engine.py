@@ -1,0 +1,245 @@
+"""Fitting many regressions and scoring many rows, in pieces of a few fixed shapes."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxirt.core import jpd as core
+from jaxirt.core.jpd.families import FAR
+from jaxirt.fitting.jpd.columns import LEVELLED, Column
+from jaxirt.fitting.jpd.families import DISPERSED, INFLATED, core_family
+from jaxirt.fitting.jpd.starts import Start, Starts
+from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.progress import progress
+
+# Masks and rows that are worked on together; small enough to stay in the processor's cache.
+LANES, BLOCK = 32, 256
+# Log densities that are held at once while scoring.
+TERMS = 2**19
+TOLERANCE = 1e-7
+
+
+class Estimates(NamedTuple):
+    """A column's regressions, on the data's own scale. `separated` marks runaway slopes."""
+
+    intercept: np.ndarray
+    slopes: np.ndarray
+    extra: np.ndarray
+    loglik: np.ndarray
+    converged: np.ndarray
+    separated: np.ndarray
+
+    def take(self, terms: np.ndarray) -> "Estimates":
+        return Estimates(*(x[terms] for x in self))
+
+
+class Problem:
+    """The regressions of column `j` on some `masks` of the others, for distinct weighted rows.
+
+    Inside, predictors are centred and scaled, and the intercept takes the response's place.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        j: int,
+        rows: np.ndarray,
+        weights: np.ndarray,
+        masks: np.ndarray,
+        penalty: float,
+    ) -> None:
+        self.column, self.j, self.penalty, self.weights = columns[j], j, penalty, weights
+        self.masks, first, self.terms = distinct_masks(masks)
+        self.first, x, y = first, predictors(columns, rows), rows[:, j]
+        self.y = np.searchsorted(self.column.levels, y) * 1.0 if self.column.levels else y
+        self.centre = weights @ x / weights.sum()
+        x = x - self.centre
+        self.starts = Starts(self.column, self.y, x, weights)
+        # The penalty's unit is a predictor's SD or, if that is larger, its smallest step.
+        steps = np.diff(np.sort(x.T), axis=1)
+        self.unit = np.maximum(
+            np.sqrt(weights @ x**2 / weights.sum()), steps.min(1, initial=np.inf, where=steps > 0)
+        )
+        self.unit /= np.sqrt(self.starts.variance) if self.column.link == "identity" else 1
+        self.base = np.sqrt(self.starts.variance) if self.column.link == "identity" else 1.0
+        self.design = np.zeros((len(x), max(8, -(-x.shape[1] // 4) * 4)))
+        self.design[:, : x.shape[1]] = x / self.unit
+        self.design[:, j] = self.base
+
+    def tasks(
+        self, weights: np.ndarray, near: Estimates | None, tolerance: float
+    ) -> list[Callable[[], Estimates]]:
+        blocks = functools.cache(lambda: self._blocks(weights))
+        lanes = np.array_split(np.arange(len(self.masks)), -(-len(self.masks) // LANES))
+        return [functools.partial(self._solve, blocks, x, near, tolerance) for x in lanes]
+
+    def _blocks(self, weights: np.ndarray) -> core.Blocks:
+        rows = np.flatnonzero(weights)
+        ordinal = self.column.family == "ordinal"
+        runs = [rows[self.y[rows] == k] for k in range(len(self.column.levels))] if ordinal else []
+        runs = runs or [rows]
+        # A run is filled up to whole blocks with repeats of no weight.
+        place = np.concatenate([np.arange(len(run) + -len(run) % BLOCK) < len(run) for run in runs])
+        rows = np.concatenate(runs)[place.cumsum() - 1]
+        used = len(rows) // BLOCK
+        room = 64 * 4 ** (((used - 1) // 64).bit_length() + 1 >> 1)
+
+        def stored(x: np.ndarray) -> np.ndarray:
+            store = np.zeros((room, BLOCK, *x.shape[1:]))
+            store[:used] = x.reshape(used, *store.shape[1:])
+            return store
+
+        parts = self.design[rows], self.y[rows], weights[rows] * place
+        return core.Blocks(*map(stored, parts), np.array(used))  # pyright: ignore
+
+    def _solve(
+        self, blocks: Callable, lanes: np.ndarray, near: Estimates | None, tolerance: float
+    ) -> Estimates:
+        masks, family = self.masks[lanes], self.column.family
+        starts = self.starts(masks) if near is None or family in INFLATED else []
+        if near is not None:
+            intercept, slopes, extra, *_ = near.take(self.first[lanes])
+            if family in DISPERSED + INFLATED:
+                # At the boundary itself the gradient is zero, whatever the new weights.
+                extra = np.maximum(np.abs(extra), 0.2)
+            starts.append(self._moved((intercept, slopes, extra), self.centre))
+        refuge = self._packed(self.starts(0 * masks[:1] > 0)[0])[0]
+        (n, p), width, n_extras = masks.shape, self.design.shape[1], starts[0][2].shape[1]
+        free = np.zeros((n, len(refuge)), bool)
+        free[:, :p], free[:, width : width + n_extras] = masks, True
+        precision = self.penalty * free * (np.arange(len(refuge)) < p)
+        free[:, self.j] = family != "ordinal"
+
+        # All the starts share the lanes, and spare lanes repeat the last one.
+        x = np.concatenate([self._packed(start) for start in starts])
+        picks = np.arange(len(x) + -len(x) % LANES).clip(max=len(x) - 1).reshape(-1, LANES)
+        shared = core_family(self.column), blocks()
+        fits = [
+            _regress(*shared, x[k], refuge, free[k % n], precision[k % n], np.array(tolerance))
+            for k in picks
+        ]
+        fit = core.Regression(*(np.concatenate(part)[: len(x)] for part in zip(*fits, strict=True)))
+        height = fit.loglik - (np.tile(precision, (len(starts), 1)) * fit.x**2).sum(1) / 2
+        best = (height + tolerance * fit.converged).reshape(-1, n).argmax(0) * n + np.arange(n)
+        x, loglik, converged, drift, _ = (np.asarray(part)[best] for part in fit)
+        separated = masks & (np.abs(drift[:, :p]) > 0.1) & (self.penalty == 0)
+        found = x[:, self.j] * self.base, masks * x[:, :p] / self.unit, x[:, width:][:, :n_extras]
+        converged = converged & ~separated.any(1)
+        return Estimates(*self._moved(found, -self.centre), loglik, converged, separated)
+
+    def _moved(self, start: Start, origin: np.ndarray) -> Start:
+        """The same regressions, for predictors that are measured from another origin."""
+        intercept, slopes, extra = start
+        if self.column.family == "ordinal":
+            return intercept, slopes, extra - (slopes @ origin)[:, None]
+        return intercept + slopes @ origin, slopes, extra
+
+    def _packed(self, start: Start) -> np.ndarray:
+        intercept, slopes, extra = start
+        x = np.zeros((len(slopes), self.design.shape[1]))
+        x[:, : len(self.unit)], x[:, self.j] = slopes * self.unit, intercept / self.base
+        return np.hstack([x, _widened(extra, _n_cuts(self.column) or extra.shape[1])])
+
+
+def solve(
+    problems: Sequence[Problem],
+    weights: Sequence[np.ndarray] | None = None,
+    near: Sequence[Estimates] | None = None,
+    tolerance: float = TOLERANCE,
+    run: Callable | None = None,
+) -> list[Estimates]:
+    """Each problem's estimates, perhaps under other weights and starting `near` known ones."""
+    tasks = [
+        problem.tasks(weights[k] if weights else problem.weights, near and near[k], tolerance)  # pyright: ignore
+        for k, problem in enumerate(problems)
+    ]
+    done = iter((run or in_parallel)([task for some in tasks for task in some]))
+    pieces = ([next(done) for _ in some] for some in tasks)
+    return [
+        Estimates(*map(np.concatenate, zip(*parts, strict=True))).take(problem.terms)
+        for problem, parts in zip(problems, pieces, strict=True)
+    ]
+
+
+def in_parallel(tasks: Sequence[Callable], description: str = "Fitting") -> list:
+    """Run on every core: each piece is too small for XLA to spread it by itself."""
+    results, pool = [], ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
+    try:
+        with progress(description, len(tasks)) as bar:
+            for result in pool.map(lambda task: task(), tasks):
+                results.append(result)
+                bar.update()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
+
+
+def in_turn(tasks: Sequence[Callable], description: str = "") -> list:
+    return [task() for task in tasks]
+
+
+def density(columns: Sequence[Column], estimates: Sequence[Estimates], exact: bool) -> core.Density:
+    groups = []
+    for kind in sorted({(column.family, column.link) for column in columns}):
+        members = [j for j, column in enumerate(columns) if (column.family, column.link) == kind]
+        intercept, slopes, extra, *_ = zip(*(estimates[j] for j in members), strict=True)
+        levels = [np.array([columns[j].levels]) for j in members]
+        n_cuts = max(_n_cuts(columns[j]) for j in members) or int(kind[0] in LEVELLED)
+        width = n_cuts if kind[0] == "ordinal" else extra[0].shape[1]
+        groups.append(
+            core.Conditionals(
+                core_family(columns[members[0]]),
+                *(np.array(x) for x in (members, intercept, slopes)),  # pyright: ignore
+                np.array([_widened(x, width) for x in extra]),  # pyright: ignore
+                np.vstack([_widened((x[:, 1:] + x[:, :-1]) / 2, n_cuts, np.inf) for x in levels]),  # pyright: ignore
+            )
+        )
+    return core.Density(tuple(groups), np.array([c.logged for c in columns]), exact)  # pyright: ignore
+
+
+def score(model: core.Density, rows: np.ndarray, run: Callable = in_parallel) -> np.ndarray:
+    """The log density and its SD between orders, as two rows."""
+    n_terms = sum(group.intercept.size for group in model.groups)
+    size = int(np.clip(TERMS >> n_terms.bit_length(), 32, BLOCK))
+
+    def piece(start: int) -> np.ndarray:
+        chunk = rows[np.arange(start, start + size).clip(max=len(rows) - 1)]
+        return np.array(_log_density(model, chunk))
+
+    pieces = run([functools.partial(piece, k) for k in range(0, len(rows), size)], "Scoring")
+    return np.hstack([np.zeros((2, 0)), *pieces])[:, : len(rows)]
+
+
+def predictors(columns: Sequence[Column], rows: np.ndarray) -> np.ndarray:
+    logged = np.array([column.logged for column in columns])
+    return np.log1p(rows, out=rows.copy(), where=logged)
+
+
+def distinct_masks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The masks from smallest to largest, the first term with each, and each term's mask."""
+    keys = np.packbits(masks[:, ::-1], axis=1)
+    keys = np.column_stack([masks.sum(1).astype(np.uint8), keys])
+    _, first, terms = np.unique(keys.view(f"V{keys.shape[1]}")[:, 0], True, True)
+    return masks[first], first, terms
+
+
+def _n_cuts(column: Column) -> int:
+    """Thresholds come in tens, so that all the usual rating scales share a compiled program."""
+    return -(-(len(column.levels) - 1) // 10) * 10 if column.family == "ordinal" else 0
+
+
+def _widened(x: np.ndarray, width: int, fill: float = FAR) -> np.ndarray:
+    return np.hstack([x, np.full((len(x), width - x.shape[1]), fill)])
+
+
+@compiled
+def _regress(*arguments: Any) -> core.Regression:
+    return jax.vmap(core.regress, (None, None, 0, None, 0, 0, None))(*arguments)
+
+
+_log_density = compiled(core.log_density)

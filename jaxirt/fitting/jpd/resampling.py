@@ -1,0 +1,98 @@
+"""New rows from a fitted density, and refits on resampled ones."""
+
+import functools
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxirt.data.notices import notify
+from jaxirt.fitting.jpd import engine
+from jaxirt.fitting.jpd.columns import Column, Sample
+from jaxirt.fitting.jpd.engine import Estimates, Problem
+from jaxirt.fitting.jpd.families import draw
+from jaxirt.fitting.jpd.orders import Plan
+
+# Rows that share a stream of random numbers.
+CHUNK = 2048
+MAX_RESAMPLES = 10_000
+# A Newton step that promises this little leaves an error far below one standard error.
+TOLERANCE = 1e-3
+
+
+def simulate(
+    columns: Sequence[Column], estimates: Sequence[Estimates], plan: Plan, n: int, seed: int
+) -> np.ndarray:
+    if not isinstance(n, numbers.Integral) or n < 1:
+        raise ValueError(f"n must be a whole number of one or more, not {n!r}.")
+    p, chunks = len(columns), np.zeros((-(-n // CHUNK), CHUNK, len(columns)))
+    for number, x in enumerate(chunks):
+        random = np.random.default_rng([seed, number])
+        terms = random.integers(plan.masks.shape[1], size=CHUNK)
+        orders = random.random((CHUNK, p)).argsort(1) if plan.exact else plan.orders[terms]
+        drawn = np.zeros((CHUNK, p), bool)
+        for step in orders.T:
+            for j, (column, found) in enumerate(zip(columns, estimates, strict=True)):
+                rows = np.flatnonzero(step == j)
+                term = terms[rows]
+                if plan.exact:
+                    term = np.delete(drawn[rows], j, 1) @ (1 << np.arange(p - 1))
+                eta = (found.slopes[term] * engine.predictors(columns, x[rows])).sum(1)
+                x[rows, j] = draw(column, eta + found.intercept[term], found.extra[term], random)
+                drawn[rows, j] = True
+    return chunks.reshape(-1, p)[:n]
+
+
+def resample_weights(
+    sample: Sample, which: np.ndarray, n: int, seed: int, counts: Any
+) -> list[np.ndarray]:
+    """The weights of the distinct rows in each resample of the people."""
+    weights = sample.weights()
+    kept, people = weights > 0, sample.people.counts()
+    if counts is None:
+        if not isinstance(n, numbers.Integral) or not 2 <= n <= MAX_RESAMPLES:
+            raise ValueError(f"The bootstrap takes 2 to {MAX_RESAMPLES:,} resamples, not {n!r}.")
+        random, total = np.random.default_rng(seed), people[kept].sum()
+        counts = (random.multinomial(int(total), people[kept] / total) for _ in range(n))
+    else:
+        counts = np.asarray(counts, float)
+        if counts.ndim != 2 or len(counts) != len(kept) or counts.shape[1] < 2:
+            raise ValueError(f"counts must have {len(kept):,} rows, and two or more columns.")
+        counts = counts[kept].T
+        if not (np.isfinite(counts) & (counts >= 0)).all() or not counts.any(1).all():
+            raise ValueError("counts must be numbers of zero or more, with some in each column.")
+    return [np.bincount(which, x * weights[kept] / people[kept]) for x in counts]
+
+
+def standard_errors(
+    problems: Sequence[Problem],
+    estimates: Sequence[Estimates],
+    exact: bool,
+    resamples: Sequence[np.ndarray],
+    rows: np.ndarray,
+) -> np.ndarray:
+    """The SD of the rows' log densities over refits that start from the `estimates`."""
+    columns = [problem.column for problem in problems]
+    centre = engine.score(engine.density(columns, estimates, exact), rows)[0]
+
+    def refit(weights: np.ndarray) -> tuple[np.ndarray, bool]:
+        own = [_supported(problem, weights) for problem in problems]
+        found = engine.solve(problems, own, estimates, TOLERANCE, engine.in_turn)
+        scores = engine.score(engine.density(columns, found, exact), rows, engine.in_turn)[0]
+        return scores - centre, all(x.converged.all() for x in found)
+
+    results = engine.in_parallel([functools.partial(refit, x) for x in resamples], "Resampling")
+    if failed := sum(not converged for _, converged in results):
+        notify(f"In {failed} of {len(results)} resamples, some regression did not converge.")
+    changes = np.array([x for x, _ in results])
+    return np.where(np.isfinite(changes), changes, np.nan).std(0, ddof=1)
+
+
+def _supported(problem: Problem, weights: np.ndarray) -> np.ndarray:
+    """Keep half a person at a level that a resample lacks, whose rows it would call impossible."""
+    levels = (problem.y if problem.column.levels else problem.y > problem.y.min()).astype(int)
+    lost = np.bincount(levels, weights) == 0
+    if not problem.column.levels:
+        lost &= np.ptp(problem.y[weights > 0]) == 0
+    return weights + problem.weights * (lost / 2 / np.bincount(levels, problem.weights))[levels]

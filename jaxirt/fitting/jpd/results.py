@@ -1,0 +1,337 @@
+"""A fitted joint density."""
+
+import dataclasses
+import functools
+import html
+import os
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxirt.core import jpd as core
+from jaxirt.data.archive import write_archive
+from jaxirt.data.codes import listing
+from jaxirt.data.notices import notify
+from jaxirt.fitting.jpd import association, engine, resampling, selection
+from jaxirt.fitting.jpd.columns import Column, Sample, distinct, read_rows
+from jaxirt.fitting.jpd.engine import Estimates
+from jaxirt.fitting.jpd.families import dispersion, zero_prob
+from jaxirt.fitting.jpd.orders import Plan
+from jaxirt.fitting.precision import float64
+
+
+class Calibration(NamedTuple):
+    """The data of a fit, which are never saved: the distinct `rows`, and `which` each row is."""
+
+    sample: Sample
+    rows: np.ndarray
+    which: np.ndarray
+    weights: np.ndarray
+    scores: np.ndarray | None = None
+
+    def problems(self, columns: Sequence[Column], plan: Plan, penalty: float) -> list:
+        return [
+            engine.Problem(columns, j, self.rows, self.weights, masks, penalty)
+            for j, masks in enumerate(plan.masks)
+        ]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class JPDFit:
+    """The result of `fit_jpd`. `anchors` are the log densities at which the index is 0 and 10."""
+
+    columns: tuple[Column, ...]
+    plan: Plan
+    estimates: tuple[Estimates, ...]
+    penalty: float
+    anchors: tuple[float, ...]
+    force_index: bool
+    id: Hashable
+    loglik: float
+    n_persons: int
+    n_incomplete: int
+    tables: dict[str, pd.DataFrame]
+    calibration: Calibration | None = None
+
+    @functools.cached_property
+    def model(self) -> core.Density:
+        """For `core.jpd.log_density`, which takes the values of `indicators`."""
+        return engine.density(self.columns, self.estimates, self.plan.exact)
+
+    @property
+    def items(self) -> pd.Index:
+        return pd.Index([c.name for c in self.columns], name="item", tupleize_cols=False)
+
+    @property
+    def families(self) -> dict[Hashable, str]:
+        return {column.name: column.family for column in self.columns}
+
+    @property
+    def converged(self) -> bool:
+        return all(found.converged.all() for found in self.estimates)
+
+    @property
+    def sign(self) -> int:
+        """-1 if the index rises as the density falls, and 1 if it rises with it."""
+        return 1 if self.anchors[1] > self.anchors[0] else -1
+
+    @property
+    def codirectional(self) -> bool:
+        """Whether the density follows every indicator well enough to be an index."""
+        return not association.objections(self.directionality())
+
+    @property
+    def verdict(self) -> str:
+        evidence = self.directionality()
+        if reasons := association.objections(evidence):
+            return (
+                f"The density does not rise or fall with the indicators: {'; '.join(reasons)}. It "
+                "measures how rare a pattern is, not how severe, so "
+                + ("the forced index ranks nobody" if self.force_index else "there is no index")
+                + " by severity. To score these items, use jaxirt.fit."
+            )
+        return (
+            f"The index rises as the density {'rises' if self.sign > 0 else 'falls'}, and with "
+            f"every indicator (Somers' D {evidence['somers_d'].min():.2f} to "
+            f"{evidence['somers_d'].max():.2f})."
+        )
+
+    @float64
+    def score(self, data: Any = None) -> pd.DataFrame:
+        """`log_density`, its SD between orders, and the 0-10 `index`; NaN for incomplete rows.
+
+        Sampled orders add `mc_error`, the standard error of `log_density` due to their choice.
+        """
+        rows, spread = self._distinct(data)
+        known = (
+            self._data().scores
+            if data is None and np.array_equal(rows, self._data().rows)
+            else None
+        )
+        mean, sd = engine.score(self.model, rows) if known is None else known
+        table = {"log_density": mean, "order_sd": sd, "index": self.rescale(mean)}
+        if len(self.plan.orders) == 1:
+            table["order_sd"] = sd + np.nan
+        elif not self.plan.exact:
+            table["mc_error"] = sd / np.sqrt(len(self.plan.orders))
+        if lost := (~np.isfinite(mean)).sum():
+            notify(
+                f"{lost:,} patterns lie so far from the fitted data that a regression's mean is "
+                "out of range. They have no score."
+            )
+        return spread({name: np.where(np.isfinite(mean), x, np.nan) for name, x in table.items()})
+
+    def rescale(self, log_density: Any) -> np.ndarray:
+        """The index of log densities: it stops at 0 and 10, and is NaN if it is withheld."""
+        shown = self.force_index or self.codirectional
+        return ((np.asarray(log_density) - self.anchors[0]) * self._stretch(shown)).clip(0, 10) + 0
+
+    def indicators(self, data: Any = None) -> pd.DataFrame:
+        """The numbers that the model sees: recoded, reversed and shifted."""
+        if data is None:
+            values, ids = self._data().sample.values, self._data().sample.people.ids
+        else:
+            values, ids = read_rows(self.columns, data, self.id)
+            for column, x in zip(self.columns, values.T, strict=True):
+                column.check(np.where(np.isnan(values).any(1), np.nan, x))
+        return pd.DataFrame(values + [c.shift for c in self.columns], ids, self.items)
+
+    @float64
+    def bootstrap(
+        self, n: int = 50, *, seed: int = 0, counts: Any = None, data: Any = None
+    ) -> pd.DataFrame:
+        """Each row's `se` of `log_density`, and `index_se`, from refits on `n` resamples.
+
+        `counts`, rows by resamples, says instead how often each calibration row occurs in each.
+        `data` gives other rows to score.
+        """
+        fitted, (rows, spread) = self._data(), self._distinct(data)
+        weights = resampling.resample_weights(fitted.sample, fitted.which, n, seed, counts)
+        problems = fitted.problems(self.columns, self.plan, self.penalty)
+        se = resampling.standard_errors(problems, self.estimates, self.plan.exact, weights, rows)
+        stretch = abs(self._stretch(self.force_index or self.codirectional))
+        return spread({"se": se, "index_se": se * stretch})
+
+    def directionality(self) -> pd.DataFrame:
+        """How the signed density follows each indicator, and who scores beyond the two corners."""
+        return self.tables["directionality"].set_axis(self.items)
+
+    @float64
+    def unidirectionality(self) -> pd.DataFrame:
+        """How each two indicators agree. `somers_d` is that of `other` on `item`."""
+        if "pairs" not in self.tables:
+            fitted = self._data()
+            self.tables["pairs"] = association.unidirectionality(
+                list(self.items), fitted.rows, fitted.weights
+            )
+        return self.tables["pairs"].set_index(["item", "other"])
+
+    def family_comparison(self) -> pd.DataFrame:
+        """The families that "auto" tried. AIC and BIC are means over the two regressions."""
+        return self.tables["families"].set_index(["item", "family"])
+
+    def item_table(self) -> pd.DataFrame:
+        described = [
+            (c.family, c.link, c.shift, "log1p" if c.logged else "raw", found.converged.all())
+            for c, found in zip(self.columns, self.estimates, strict=True)
+        ]
+        table = pd.DataFrame(described, self.items, ["family", "link", "shift", "as", "converged"])
+        return table.rename(columns={"as": "as_predictor"}).join(self.directionality().iloc[:, :5])
+
+    def conditionals(self) -> pd.DataFrame:
+        """A row for each distinct regression. `slopes` follow the order of `predictors`."""
+        tables = []
+        for column, found, masks in zip(self.columns, self.estimates, self.plan.masks, strict=True):
+            masks, first, _ = engine.distinct_masks(masks)
+            tables.append(self._regressions(column, found.take(first), masks))
+        return pd.concat(tables, ignore_index=True)
+
+    @float64
+    def regression(
+        self,
+        response: Hashable,
+        predictors: Sequence = (),
+        *,
+        family: str | None = None,
+        link: str | None = None,
+    ) -> pd.Series:
+        """One more regression on the same data, perhaps in another family; as in `conditionals`."""
+        fitted, names = self._data(), list(self.items)
+        if response not in names or not set(predictors) <= set(names) - {response}:
+            raise ValueError(
+                f"The response and predictors must be different ones of {listing(names)}."
+            )
+        j, columns = names.index(response), list(self.columns)
+        rows, own = fitted.rows.copy(), columns[j]
+        y = rows[:, j] = rows[:, j] - own.shift
+        family = family or own.family
+        asked = link or (own.link if family == own.family else None)
+        columns[j] = selection.variant(own, family, np.unique(y), asked, own.shift, False)
+        if asked not in (None, columns[j].link):
+            raise ValueError(f"The {family} family has no {link!r} link.")
+        columns[j].check(np.where(fitted.sample.weights() > 0, fitted.sample.values[:, j], np.nan))
+        rows[:, j] += columns[j].shift
+        masks = np.array([[name in predictors for name in names]])
+        (found,) = engine.solve(
+            [engine.Problem(columns, j, rows, fitted.weights, masks, self.penalty)]
+        )
+        return self._regressions(columns[j], found, masks).iloc[0].rename(None)
+
+    def sample(self, n: int, *, seed: int = 0) -> pd.DataFrame:
+        """New rows, each drawn column by column in a random order, and coded as the data were.
+
+        A seed's first rows are the same whatever `n` is.
+        """
+        values = resampling.simulate(self.columns, self.estimates, self.plan, n, seed)
+        decoded = [c.decode(x - c.shift) for c, x in zip(self.columns, values.T, strict=True)]
+        return pd.DataFrame(dict(enumerate(decoded))).set_axis(self.items.rename(None), axis=1)
+
+    def summary(self) -> str:
+        fits = [
+            x.converged[engine.distinct_masks(m)[1]]
+            for x, m in zip(self.estimates, self.plan.masks, strict=True)
+        ]
+        fits = np.concatenate(fits)
+        lines = [
+            f"Joint density of {len(self.columns)} indicators: {self.n_persons:,} people"
+            + f", and {self.n_incomplete:,} unscored for missing values" * bool(self.n_incomplete),
+            f"{len(fits):,} regressions over {self.plan.describe()}, "
+            + ("all converged" if fits.all() else f"of which {(~fits).sum():,} DID NOT CONVERGE")
+            + f"; mean log density {self.loglik / self.n_persons:.3f}",
+            "",
+            self.item_table()[["family", "link", "somers_d", "spearman"]].round(2).to_string(),
+        ]
+        if len(tried := self.family_comparison()):
+            gaps = tried["bic"] - tried["bic"].groupby(level=0, sort=False).transform("min")
+            table = gaps.unstack(sort=False).round(1).to_string(na_rep="")
+            lines += ["", "BIC above that of the chosen family", table]
+        return "\n".join([*lines, "", self.verdict])
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(self.summary())}</pre>"
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the model and its summary tables, and nothing about any one person."""
+        self.unidirectionality()
+        meta = {name: getattr(self, name) for name in _SAVED} | {
+            "columns": [dataclasses.asdict(column) for column in self.columns],
+            "tables": {name: table.to_dict("list") for name, table in self.tables.items()},
+        }
+        arrays = {
+            f"{field}_{j}": x
+            for j, found in enumerate(self.estimates)
+            for field, x in found._asdict().items()
+        }
+        write_archive(path, "jpd", meta, arrays | self.plan._asdict())
+
+    @classmethod
+    def from_archive(cls, meta: dict, arrays: dict[str, np.ndarray]) -> "JPDFit":
+        return cls(
+            columns=tuple(Column(**fields) for fields in meta["columns"]),
+            plan=Plan(*(arrays[field] for field in Plan._fields)),
+            estimates=tuple(
+                Estimates(*(arrays[f"{field}_{j}"] for field in Estimates._fields))
+                for j in range(len(meta["columns"]))
+            ),
+            tables={name: pd.DataFrame(table) for name, table in meta["tables"].items()},
+            **{name: meta[name] for name in _SAVED},
+        )
+
+    def _data(self) -> Calibration:
+        if self.calibration is None:
+            raise ValueError("A saved model holds no data. Pass rows to score, or fit it again.")
+        return self.calibration
+
+    def _stretch(self, shown: bool) -> float:
+        width = self.anchors[1] - self.anchors[0]
+        return 10 / width if shown and width else np.nan
+
+    def _distinct(self, data: Any) -> tuple[np.ndarray, Any]:
+        """The distinct rows that can be scored, and a way to give results to every row."""
+        table = self.indicators(data)
+        values = table.to_numpy()
+        # Calibration rows of no weight were never checked.
+        usable = ~np.isnan(values).any(1)
+        if data is None:
+            for column, x in zip(self.columns, self._data().sample.values.T, strict=True):
+                usable &= column.possible(x)
+        rows, which = distinct(values[usable])
+        place = np.full(len(values), -1)
+        place[usable] = which
+
+        def spread(results: dict[str, np.ndarray]) -> pd.DataFrame:
+            return pd.DataFrame(
+                {k: np.append(x, np.nan)[place] for k, x in results.items()}, table.index
+            )
+
+        return rows, spread
+
+    def _regressions(self, column: Column, found: Estimates, masks: np.ndarray) -> pd.DataFrame:
+        ordinal, names = column.family == "ordinal", list(self.items)
+        size = masks.sum(1) + found.extra.shape[1] + (not ordinal)
+        return pd.DataFrame(
+            {
+                "response": [column.name] * len(masks),
+                "predictors": [tuple(names[k] for k in np.flatnonzero(x)) for x in masks],
+                "family": column.family,
+                "link": column.link,
+                "intercept": np.nan if ordinal else found.intercept,
+                "slopes": [tuple(x[m].tolist()) for x, m in zip(found.slopes, masks, strict=True)],
+                "thresholds": [tuple(x) * ordinal for x in found.extra.tolist()],
+                "dispersion": dispersion(column, found.extra),
+                "zero_prob": zero_prob(column, found.extra),
+                "loglik": found.loglik,
+                "n_params": size,
+                "aic": 2 * size - 2 * found.loglik,
+                "bic": np.log(self.n_persons) * size - 2 * found.loglik,
+                "converged": found.converged,
+            }
+        )
+
+
+_SAVED = ("penalty", "anchors", "force_index", "id", "loglik", "n_persons", "n_incomplete")
