@@ -21,10 +21,12 @@ from jaxirt.plot.people import (
 )
 from jaxirt.plot.space import principal_components, probability_triangle, surprisal_surface
 from jaxirt.plot.structure import agreement, local_dependence, mutual_entropy, scree
+from jaxirt.plot.studies import coverage, recovery, score_recovery
 
 __all__ = [
     "agreement",
     "by_group",
+    "coverage",
     "cumulative_item_scopes",
     "cumulative_scope",
     "entropy",
@@ -40,8 +42,10 @@ __all__ = [
     "principal_components",
     "probability",
     "probability_triangle",
+    "recovery",
     "score_densities",
     "score_distribution",
+    "score_recovery",
     "score_scatter",
     "scree",
     "sensitivity",

@@ -88,7 +88,8 @@ def item_scopes(fit: Fits, *, base: Base = 2, ax: Target = None) -> Figure:
     axes.hlines(rows, 0, np.max(scopes, axis=0)[order], FAINT, linewidth=1, zorder=0)
     for number, (name, scope) in enumerate(zip(fits, scopes, strict=True)):
         colour, marker = series_style(number)["color"], "oDs^v"[number % 5]
-        entries[name] = axes.scatter(scope.iloc[order], rows, 36 / (1 + number), colour, marker)
+        size = 36 / (1 + number)
+        entries[name] = axes.scatter(scope.iloc[order], rows, size, colour, marker=marker)
     name_ticks(axes.yaxis, scopes[0].index[order].tolist())
     axes.set(xlim=(0, None), ylim=(-0.7, len(order) - 0.3))
     panels.label(f"Item scope ({unit(base)})", "")

@@ -23,7 +23,7 @@ _BADGE = SMALL | {
 
 
 def probability_triangle(
-    fit: Fit, items: Items = None, *, view: View = (24, 38), ax: Target = None
+    fit: Fit, items: Items = None, *, view: View = (28, 45), ax: Target = None
 ) -> Figure:
     """Items as curves on the triangle where three options' probabilities sum to one.
 
@@ -39,10 +39,10 @@ def probability_triangle(
     axes.set_axis_off()
     for corner, label in zip(np.eye(3), labels, strict=True):
         axes.plot(*np.outer(corner, [0, 1]), color=GREY, linewidth=0.6, linestyle=":")
-        place = 1.05 * corner + [0, 0, 0.02 if corner[2] else -0.1]
+        place = corner * 0.9 - [0, 0, 0.13] if corner[2] == 0 else corner * 1.03
         axes.text(*place, f"P({label}) = 1", ha="center", **TEXT)
     axes.text(0.02, 0.02, -0.06, "0", ha="center", **SMALL)
-    axes.set_box_aspect((1, 1, 1), zoom=1.15)
+    axes.set_box_aspect((1, 1, 1), zoom=1)
     _paths(panels, curves)
     return panels.figure
 

@@ -161,7 +161,9 @@ def _groups(e: Evidence) -> Iterator[Finding]:
 
 
 def _fit(e: Evidence) -> Iterator[Finding]:
-    if e.overall is not None and np.isfinite(e.overall["rmsea"]):
+    if e.overall is not None and np.isnan(e.overall["rmsea"]):
+        yield Finding("unchecked", "Overall fit", "The scale has too few items to test it.")
+    elif e.overall is not None:
         rmsea, srmsr = e.overall[["rmsea", "srmsr"]]
         text = f"RMSEA is {rmsea:.3f} and SRMSR {srmsr:.3f}."
         if e.overall["rmsea_lower"] > LIMITS["rmsea"] or (
@@ -171,7 +173,10 @@ def _fit(e: Evidence) -> Iterator[Finding]:
             yield Finding("problem", "The graded model fits poorly overall", text, "models")
         else:
             yield Finding("fine", "No clear overall misfit", text)
-    if e.item_fit is not None and e.item_fit["p"].notna().any():
+    if e.item_fit is not None and e.item_fit["p"].isna().all():
+        text = "S-X² needs enough complete rows and items, and no sampling weights."
+        yield Finding("unchecked", "Item fit", text)
+    elif e.item_fit is not None:
         rmsea = e.item_fit["rmsea"]
         poor = rmsea[(e.item_fit["p_adjusted"] < 0.05) & (rmsea > LIMITS["item_rmsea"])]
         if poor.empty:

@@ -54,8 +54,23 @@ def svg(figure: Any) -> Markup:
     return Markup(f'<svg viewBox="{box}" style="--inches: {width:g}">{body}')
 
 
-def write_page(path: str | PathLike, template: str, content: Callable[[], dict]) -> None:
+def bare(axes: Axes) -> Markup:
+    """A tile without its heading, which its card has, and can wrap."""
+    axes.set_title("", loc="left", y=1)
+    axes.texts[-1].remove()
+    return svg(axes.figure)
+
+
+def write_page(
+    path: str | PathLike,
+    template: str,
+    findings: list[Finding],
+    source: str,
+    content: Callable[[], dict],
+) -> None:
     """`content` draws in matplotlib's default style, whatever the caller's is."""
+    levels = ["problem", "note", "unchecked", "fine"]
+    findings = sorted(findings, key=lambda finding: levels.index(finding.level))
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxirt.report"),
         autoescape=True,
@@ -65,7 +80,7 @@ def write_page(path: str | PathLike, template: str, content: Callable[[], dict])
     )
     pages.filters |= {"number": number, "p": p_value}
     with matplotlib.style.context("default"):
-        page = pages.get_template(template).render(content())
+        page = pages.get_template(template).render(content(), findings=findings, source=source)
     Path(path).write_text(page, encoding="utf-8")
 
 

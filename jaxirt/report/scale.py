@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from markupsafe import Markup
-from matplotlib.axes import Axes
 
 from jaxirt import plot
 from jaxirt.fitting.parametric import ParametricFit
@@ -15,7 +14,7 @@ from jaxirt.plot.canvas import short
 from jaxirt.plot.options import keyed, option_colours
 from jaxirt.report.evidence import SAMPLE, Evidence
 from jaxirt.report.findings import LIMITS, findings, verdict
-from jaxirt.report.page import Finding, panel, svg, tile, write_page
+from jaxirt.report.page import Finding, bare, panel, svg, tile, write_page
 
 # Longer tests have every item in the table, but no figure that lists them all.
 MOST_ITEMS = 80
@@ -26,7 +25,7 @@ def write_report(
 ) -> list[Finding]:
     """Write what needs attention, the two models, the items and the scores as one HTML page.
 
-    The page names no person. It returns the findings, the most pressing first.
+    The page names no person. It returns the findings.
 
     Args:
         path: The file to write.
@@ -39,9 +38,8 @@ def write_report(
     if not np.array_equal(graded.responses().answers, curves.responses().answers):
         raise ValueError("The two fits must be of the same data.")
     evidence = Evidence(graded, curves)
-    order = ["problem", "note", "unchecked", "fine"]
-    found = sorted(findings(evidence), key=lambda finding: order.index(finding.level))
-    write_page(path, "scale.html", lambda: _content(evidence, found) | {"source": source})
+    found = findings(evidence)
+    write_page(path, "scale.html", found, source, lambda: _content(evidence, found))
     return found
 
 
@@ -50,7 +48,6 @@ def _content(e: Evidence, found: list[Finding]) -> dict[str, Any]:
     odd = None if e.person_fit is None else e.people(e.person_fit["zh"] < LIMITS["zh"])
     return {
         "e": e,
-        "findings": found,
         "limits": LIMITS,
         "sample": SAMPLE,
         "verdict": verdict(e),
@@ -72,16 +69,16 @@ def _items(e: Evidence, found: list[Finding]) -> list[dict[str, Any]]:
     for item, row in zip(e.curves.coding.items, table.to_dict("records"), strict=True):
         steps = [x for name, x in row.items() if str(name).startswith("difficulty")]
         options = [(code, c, shares[item.name, code]) for code, c in colours[item.name].items()]
-        tags = [finding.tag for finding in found if item.name in finding.items]
-        extra = {"name": item.name, "key": keyed(item), "options": options, "tags": tags}
+        extra = {"name": item.name, "key": keyed(item), "options": options}
         rows.append(row | extra | {"steps": [x for x in steps if np.isfinite(x)]})
-    shown = sorted(rows, key=lambda row: not row["tags"])[:MOST_ITEMS]
+    flagged = {name for finding in found for name in finding.items}
+    shown = sorted(rows, key=lambda row: row["name"] not in flagged)[:MOST_ITEMS]
     with progress("Drawing", 2 * len(shown)) as bar:
         for draw in (plot.probability, plot.surprisal):
             tiles, kind = [tile() for _ in shown], draw.__name__
             draw(e.curves, [r["name"] for r in shown], against=e.graded, legend=False, ax=tiles)
             for row, axes in zip(shown, tiles, strict=True):
-                row[kind] = _bare(axes)
+                row[kind] = bare(axes)
                 bar.update()
     return rows
 
@@ -120,11 +117,4 @@ def _rivals(e: Evidence) -> dict[int, Markup]:
     tiles = [tile() for _ in rows]
     if tiles:
         plot.person_curves(e.curves, e.data.take(rows), ax=tiles)
-    return {row + 1: _bare(axes) for row, axes in zip(rows, tiles, strict=True)}
-
-
-def _bare(axes: Axes) -> Markup:
-    """A tile without its heading, which its card has, and can wrap."""
-    axes.set_title("", loc="left", y=1)
-    axes.texts[-1].remove()
-    return svg(axes.figure)
+    return {row + 1: bare(axes) for row, axes in zip(rows, tiles, strict=True)}
