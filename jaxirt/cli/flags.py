@@ -1,7 +1,9 @@
 """What every command shares: flags, and how trouble is shown."""
 
 import contextlib
+import csv
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +18,30 @@ from jaxirt.data.notices import FitWarning
 Out = Annotated[Path, typer.Option(help="Folder for the results.", show_default=False)]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results there.")]
 List = list[str] | None
+Text = str | None
+
+File = Annotated[Path, typer.Argument(help="CSV, TSV, .xlsx, .sav, .dta or .parquet file.")]
+Id = Annotated[Text, typer.Option(help="Column that identifies people.")]
+Missing = Annotated[List, typer.Option(help="Codes of missing answers, as -99,9.")]
+# How to read a file, where it leaves that open.
+Sep = Annotated[
+    Text,
+    typer.Option(
+        help="Character between columns. Default: a comma, semicolon or tab.",
+        callback=lambda sep: "\t" if sep in ("tab", "\\t") else sep,
+    ),
+]
+Decimal = Annotated[Text, typer.Option(help="Decimal mark, a point or a comma.")]
+Encoding = Annotated[Text, typer.Option(help="Such as cp1252 or utf-16. Default: UTF-8.")]
+Header = Annotated[int | None, typer.Option(help="Line of the column names, from 1; 0 for none.")]
+Skip = Annotated[int | None, typer.Option(help="Rows between the header and the first person.")]
+Sheet = Annotated[Text, typer.Option(help="Name of the workbook's sheet.")]
+
+# Messages name the library's options, which are flags here.
+_OPTION = re.compile(
+    r"(?<= )(items?|id|response|group|frequency|weights|missing|categories|reverse|key|sep|decimal|"
+    r'encoding|header|skip|sheet)=(["\d]?)'
+)
 
 
 @contextlib.contextmanager
@@ -29,18 +55,23 @@ def plain_messages() -> Iterator[None]:
     def show(message: Warning | str, *_: object) -> None:
         if str(message) not in said:
             said.add(str(message))
-            typer.echo(f"Warning: {message}", err=True)
+            typer.echo(f"Warning: {_with_flags(message)}", err=True)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", FitWarning)
         warnings.showwarning = show
         try:
             yield
-        except (ValueError, OSError) as error:
-            typer.echo(f"Error: {error}", err=True)
+        except (ValueError, OSError, MemoryError) as error:
+            typer.echo(f"Error: {_with_flags(error)}", err=True)
             raise typer.Exit(1) from None
 
 
+def _with_flags(message: object) -> str:
+    return _OPTION.sub(lambda x: f"--{x[1]}" + f" {x[2]}" * bool(x[2]), str(message))
+
+
 def split(values: List) -> list[str]:
-    """A flag may be repeated, and each value may be a list with commas."""
-    return [part.strip() for value in values or () for part in value.split(",")]
+    """A flag may be repeated, and each value may be a list with commas, quoted as in CSV."""
+    rows = csv.reader(values or (), skipinitialspace=True)
+    return [part.strip() for row in rows for part in row]

@@ -12,10 +12,16 @@ from jaxirt.data.files import write_csv
 NOT_CONVERGED = 3
 
 
-def refuse_overwriting(out: Path, names: Iterable[str], overwrite: bool) -> None:
+def refuse_overwriting(out: Path, names: Iterable[str], overwrite: bool, *inputs: Path) -> None:
+    """Earlier results give way only on request, and the `inputs` never."""
     if out.is_file():
         raise ValueError(f"{out} is a file. Give a folder as --out.")
     for name in names:
+        if (out / name).is_dir():
+            raise ValueError(f"{out / name} is a folder. Choose another --out.")
+        for file in inputs:
+            if (out / name).exists() and file.exists() and file.samefile(out / name):
+                raise ValueError(f"The results would replace {file}. Choose another --out.")
         if (out / name).exists() and not overwrite:
             raise ValueError(f"{out / name} exists. Choose another --out, or add --overwrite.")
 

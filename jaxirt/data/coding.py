@@ -45,6 +45,8 @@ class Coding:
     groups: tuple = ("all",)
     # Whether the codes were taken to start at 0 for want of a declaration.
     assumed: bool = False
+    # The group, item and option, by number, of each option that has no probability in that group.
+    unseen: tuple[tuple[int, int, int], ...] = ()
 
     @functools.cached_property
     def names(self) -> list:
@@ -159,7 +161,7 @@ class Coding:
         table = open_table(path, roles | declared, **options)
         require("The table has no column", given.values(), table.columns)
         # A text file spells every name as text, even if the calibration's were numbers.
-        spelled = {str(name): name for name in self.names}
+        spelled: dict = {str(name): name for name in self.names}
         if (item := roles.get("item", "item")) in table and item not in spelled:
             table[item] = table[item].map(lambda name: spelled.get(name, name))
         table = table.rename(columns=spelled)
@@ -194,6 +196,16 @@ class Coding:
                         raise unknown_code(item.name, code, int(unknown.argmax()) + 1, item.codes)
             unchanged = table == [*range(len(codes)), -1]
             out[:] = answers if unchanged else np.array(table, np.int8)[answers]
+        for g, j, k in self.unseen:
+            membership, item = self.membership(data), self.items[j]
+            unknown = (options[j] == k) & (membership is None or membership == g)
+            void |= unknown
+            if (unknown := unknown & (data.row_weights() > 0)).any():
+                raise ValueError(
+                    f"Item {item.name!r} has the answer {item.labels[k]!r} in row "
+                    f"{unknown.argmax() + 1}, which nobody in group {self.groups[g]!r} chose at "
+                    "calibration. Recode it, or calibrate with the item in invariant=."
+                )
         if any(None in item.option for item in self.items):
             # Omissions can be an option, but a row of nothing else is still no person.
             void |= np.all([rows[name] < 0 for name in self.names if name in rows], axis=0)

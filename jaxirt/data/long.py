@@ -64,7 +64,7 @@ class Long(NamedTuple):
 
 def _numbered(name: Hashable, column: Any) -> tuple[np.ndarray, pd.Index]:
     numbers, labels = pd.factorize(column)
-    if (empty := (numbers < 0) | (numbers == pd.Index(labels).get_indexer([""])[0])).any():
+    if (empty := (numbers < 0) | np.append(pd.Index(labels).isin([""]), False)[numbers]).any():
         raise ValueError(f"Column {name!r} is empty in row {empty.argmax() + 1}.")
     return numbers, pd.Index(labels)
 

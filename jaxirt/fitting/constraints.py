@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxirt.data.codes import listing
 from jaxirt.fitting import families as named
+from jaxirt.fitting import unseen
 from jaxirt.fitting.slots import LATENT, Selector, Slots
 
 
@@ -57,6 +58,7 @@ def constrain(
     slots.settle()
     if (slots.value != slots.start).any():
         _keep_start_valid(slots, families)
+    unseen.settle(slots, families)
 
 
 def _fix(slots: Slots, values: Mapping[Selector, float]) -> None:

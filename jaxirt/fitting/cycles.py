@@ -28,6 +28,15 @@ class Cycles(NamedTuple):
     trend: np.ndarray
 
 
+class Bins(NamedTuple):
+    """What the last cycle's curves were fitted to; the fields are those of `core.Cycle`."""
+
+    edges: np.ndarray
+    centres: np.ndarray
+    counts: np.ndarray
+    binned: np.ndarray
+
+
 def default_bins(n_persons: float) -> int:
     """The paper's rule."""
     return 50 if n_persons >= 10_000 else round(n_persons / (50 if n_persons >= 500 else 25))
@@ -89,18 +98,18 @@ def run_cycles(
     )
 
 
-def bin_table(coding: Coding, last: core.Cycle) -> pd.DataFrame:
+def bin_table(coding: Coding, last: Bins) -> pd.DataFrame:
     """The points that the last cycle's curves were fitted to, with surprisal in M-bits."""
     item, option, number = np.nonzero(np.isfinite(last.binned))
-    edges, counts = np.asarray(last.edges), np.asarray(last.counts).round(6)
+    edges, counts = last.edges, last.counts.round(6)
     columns = {
         "bin": number + 1,
         "lower": edges[number],
         "upper": edges[number + 1],
-        "centre": np.asarray(last.centres)[number],
+        "centre": last.centres[number],
         "count": counts[item, option, number],
         "proportion": counts[item, option, number] / counts.sum(1)[item, number],
-        "surprisal": np.asarray(last.binned)[item, option, number] / np.log(coding.n_options[item]),
+        "surprisal": last.binned[item, option, number] / np.log(coding.n_options[item]),
     }
     first = np.cumsum(coding.n_options) - coding.n_options
     return pd.DataFrame(columns, coding.columns()[first[item] + option]).reset_index()

@@ -5,6 +5,7 @@ import numpy as np
 from jaxirt.data.codes import listing
 from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
+from jaxirt.fitting import unseen
 from jaxirt.fitting.slots import Slots
 
 
@@ -100,27 +101,27 @@ def _require_fixed_scale(slots: Slots) -> None:
 
 
 def unseen_options(coding: Coding, data: Responses) -> dict:
-    """For each item that has one, the first group that left options unchosen, and those options."""
-    membership, unseen = coding.membership(data), {}
-    if membership is None:
-        return unseen
-    weights, n_groups = data.row_weights(), len(coding.groups)
-    for item, answers in zip(coding.items, coding.options(data), strict=True):
-        size = len(item.labels) + 1
-        counts = np.bincount(membership * size + answers + 1, weights, n_groups * size)
-        for label, row in zip(coding.groups, counts.reshape(n_groups, size)[:, 1:], strict=True):
-            if not row.all():
-                codes = [code for code, n in zip(item.labels, row, strict=True) if not n]
-                unseen.setdefault(item.name, (label, codes))
-    return unseen
+    """For each item that has one, the first group that left options unchosen, and those options.
+
+    Those that the coding marks as `unseen` are provided for, and left out.
+    """
+    if len(coding.groups) == 1:
+        return {}
+    absent, found = coding.mask & ~unseen.chosen(coding, data), {}
+    for g, j, k in coding.unseen:
+        absent[g, j, k] = False
+    for g, j in np.argwhere(absent.any(2)):
+        codes = [coding.items[j].labels[k] for k in np.flatnonzero(absent[g, j])]
+        found.setdefault(coding.names[j], (coding.groups[g], codes))
+    return found
 
 
 def require_every_option(coding: Coding, data: Responses, items: list) -> None:
-    """An item with parameters of its own in each group needs each option chosen in each."""
+    """A family of one's own, or constrained intercepts, cannot take an option to its limit."""
     for name, (label, codes) in (unseen_options(coding, data) if items else {}).items():
         if name in items:
             raise ValueError(
                 f"Nobody in group {label!r} answered {listing(codes)} to {name!r}, so the item "
-                "cannot have parameters of its own there. List it in invariant=, or merge that "
-                "option with a neighbour."
+                "cannot have these parameters of its own there. List it in invariant=, or merge "
+                "that option with a neighbour."
             )

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -16,10 +16,11 @@ from jaxirt.data.codes import as_code, listing
 from jaxirt.data.coding import Item
 from jaxirt.data.notices import notify
 from jaxirt.fitting import families as named
-from jaxirt.fitting import tables, uncertainty
+from jaxirt.fitting import records, tables, uncertainty, unseen
 from jaxirt.fitting.axes import NormalAxis
 from jaxirt.fitting.checks.subject import Subject
 from jaxirt.fitting.engine import Estimate
+from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.precision import compiled
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.slots import Selector
@@ -56,6 +57,8 @@ class ParametricFit(Fit):
     @property
     def log_prior(self) -> float:
         """The log density of the priors at the estimates, which `loglik` leaves out."""
+        if self.record is not None and self.record.log_prior is not None:
+            return self.record.log_prior
         return 0.0 - float(self._marginal("A prior").step.penalty)
 
     def item_table(self, form: Literal["difficulty", "intercept"] = "difficulty") -> pd.DataFrame:
@@ -69,6 +72,8 @@ class ParametricFit(Fit):
 
     def latent(self, *, confidence: float | None = None) -> pd.DataFrame:
         """Each group's factor means, variances and covariances, laid out like `parameters`."""
+        if self.record is not None and "latent" in self.record.tables:
+            return tables.with_tests(self.record.tables["latent"].copy(), confidence)
         errors = None
         if self.estimate is not None and self.estimate.problem.parameters.latent.size:
             index = np.asarray(self.estimate.problem.parameters.latent)
@@ -116,9 +121,11 @@ class ParametricFit(Fit):
             data = data.take(data.membership == number)
         roles = {role: name for role, name in self.coding.roles.items() if role != "group"}
         grouped = jax.tree.map(lambda x: x[number : number + 1], self.grouped)
+        absent = tuple((0, j, k) for g, j, k in self.coding.unseen if g == number)
         return self._derived(
             grouped=grouped,
-            coding=dataclasses.replace(self.coding, roles=roles, groups=(label,)),
+            coding=dataclasses.replace(self.coding, roles=roles, groups=(label,), unseen=absent),
+            record=None,
             data=data,
             n_parameters=self.n_parameters if len(groups) == 1 else np.nan,
             counts=self._item_parameters(np.s_[number : number + 1]),
@@ -127,22 +134,31 @@ class ParametricFit(Fit):
             n_persons=np.nan if data is None else data.counts() @ (data.answers.max(0) >= 0),
         )
 
-    def rotate(self, method: str = "oblimin", *, normalize: bool = False) -> "ParametricFit":
+    def rotate(
+        self, method: "str | ParametricFit" = "oblimin", *, normalize: bool = False
+    ) -> "ParametricFit":
         """The same exploratory model on rotated factors: its loadings, correlations and scores.
 
         `method` is "varimax", "quartimax", "oblimin", "promax" or "geomin", and `normalize` is
-        Kaiser's. The first group's rotation serves every group. There are no standard errors.
+        Kaiser's. Given another fit instead, the slopes come as near to its slopes as they can under
+        its factors' covariance. The first group's rotation serves every group. There are no
+        standard errors.
         """
-        if not self.factors.exploratory or method not in METHODS or "nominal" in self.families:
+        unknown = isinstance(method, str) and method not in METHODS
+        if not self.factors.exploratory or unknown or "nominal" in self.families:
             raise ValueError(
                 f"Rotation needs exploratory factors, no nominal item, and one of "
                 f"{listing(METHODS)}."
             )
         # An oblique solution is first made orthogonal again.
-        root = np.linalg.cholesky(np.asarray(self.grouped.covariance)[0])
-        matrix, converged = _rotate(self._loadings()[0] @ root, method, normalize=normalize)
-        if not converged:
-            notify(f"The {method} rotation has not converged.")
+        root, factors = np.linalg.cholesky(np.asarray(self.grouped.covariance)[0]), self.factors
+        if isinstance(method, str):
+            matrix, converged = _rotate(self._loadings()[0] @ root, method, normalize=normalize)
+            if not converged:
+                notify(f"The {method} rotation has not converged.")
+        else:
+            matrix = self._procrustes(root, method)
+            factors = dataclasses.replace(factors, names=method.factors.names)
         matrix = root @ matrix
         inverse: Any = np.linalg.inv(matrix)
 
@@ -155,7 +171,9 @@ class ParametricFit(Fit):
         covariance = inverse @ self.grouped.covariance @ inverse.T
         return self._derived(
             grouped=core.Model(items, self.grouped.mean @ inverse.T, covariance),
+            factors=factors,
             origin=self.estimate or self.origin,
+            record=self.record and dataclasses.replace(self.record, tables={}),
             counts=self._item_parameters(),
         )
 
@@ -183,14 +201,14 @@ class ParametricFit(Fit):
         title = named.title(self.families) + ", probit link" * (self.link == "probit")
         lines = self._heading(title)
         table = tables.wide_table(self._in_form(self._estimates(), "difficulty"), self.factors)
-        if self.estimate is not None and self.estimate.problem.penalty is not None:
+        if (self.estimate or (self.record and self.record.log_prior)) and self.log_prior:
             lines.append(f"Log prior {self.log_prior:,.3f}")
         if len(self.factors) == 1:
             lines.append(self._scope_line())
             table = (
                 table.assign(scope=self.item_scopes()) if len(self.coding.groups) == 1 else table
             )
-        elif self.estimate is not None:
+        elif self.estimate or (self.record and self.record.integration_error is not None):
             lines.append(f"Integration error {self.integration_error:.1g}")
         shown = [table]
         latent = tables.latent_table(self.coding, self.factors, self.grouped, None)
@@ -205,10 +223,11 @@ class ParametricFit(Fit):
                 f"Anchors need the same link and number of factors as the new fit ({self.link!r} "
                 f"and {len(self.factors)} here), and one group, which anchors.group(label) selects."
             )
+        partial = {self.coding.names[j] for _, j, _ in self.coding.unseen}
         anchors = {
             item.name: Anchor(item, named.base(family), {})
             for item, family in zip(self.coding.items, self.families, strict=True)
-            if item.name in items
+            if item.name in items and item.name not in partial
         }
         if not anchors:
             raise ValueError(f"The data have none of the anchors: {listing(self.coding.names)}.")
@@ -222,6 +241,62 @@ class ParametricFit(Fit):
                     level = ":".join([*option, renamed[factor]])
                 anchors[name].values[name, parameter, level] = value
         return anchors
+
+    @classmethod
+    def from_archive(cls, meta: dict, arrays: dict[str, np.ndarray]) -> Self:
+        shared, builder = (
+            cls._read_shared(meta, arrays),
+            named.Builder.of(meta["families"], meta["link"]),
+        )
+        factors = Factors(tuple(meta["factors"]), arrays["pattern"], meta["exploratory"])
+        grouped = records.read_model(
+            arrays,
+            records.folders(builder),
+            builder,
+            shared["coding"],
+            len(factors),
+            builder.choice,
+        )
+        return cls(
+            **shared,
+            grouped=grouped,
+            factors=factors,
+            axis=NormalAxis(*meta["axis"]),
+            plan=records.read_plan(meta["rule"], factors),
+            families=meta["families"],
+            link=meta["link"],
+            unit=meta["unit"],
+        )
+
+    def _contents(self) -> tuple[str, dict, dict[str, np.ndarray]]:
+        names = {family: records.family_name(family) for family in self.families}
+        own = [name for family, name in names.items() if family not in named.NAMED]
+        if len(set(own) - {"", *named.NAMED}) < len(own):
+            raise ValueError("To be saved, each family of your own needs a __name__ of its own.")
+        assert isinstance(self.axis, NormalAxis)
+        meta = {
+            "families": [names[family] for family in self.families],
+            "link": self.link,
+            "factors": list(self.factors.names),
+            "exploratory": self.factors.exploratory,
+            "rule": records.plan_entries(self.plan),
+            "axis": [self.axis.mean, self.axis.sd],
+            "unit": self.unit,
+        }
+        places = records.folders(named.Builder.of(self.families, self.link))
+        arrays = records.model_arrays(self.grouped, places)
+        return "parametric", meta, arrays | {"pattern": self.factors.pattern}
+
+    def _record(self, standard_errors: bool) -> records.Record:
+        record = super()._record(standard_errors)
+        if self.estimate is None:
+            return record
+        own = record.tables and record.tables | {"latent": self.latent()}
+        return dataclasses.replace(record, log_prior=self.log_prior, tables=own)
+
+    def _report(self) -> list[core.Quantity]:
+        report = super()._report()
+        return unseen.blanked(report, self.coding, self.families) if self.coding.unseen else report
 
     def _item_parameters(self, groups: slice = np.s_[:]) -> np.ndarray:
         return super()._item_parameters(groups) if self.counts is None else self.counts
@@ -242,11 +317,27 @@ class ParametricFit(Fit):
         other = "intercept" if form == "difficulty" else "difficulty"
         return tidy[~has_both | (tidy["parameter"] != other)]
 
-    def _loadings(self) -> tuple[np.ndarray, np.ndarray]:
+    def _slopes(self) -> np.ndarray:
+        """The first group's, by item and factor; NaN for a nominal item."""
         slope = np.full(self.factors.pattern.shape, np.nan)
         for quantity in self._report():
             if (quantity.name, quantity.axis) == ("slope", "dims"):
                 slope = np.where(quantity.exists[0], quantity.value[0], slope)
+        return slope
+
+    def _procrustes(self, root: np.ndarray, target: "ParametricFit") -> np.ndarray:
+        """From the uncorrelated factors behind `root` to the target's; items match by name."""
+        theirs = pd.DataFrame(target._slopes(), target.coding.index()).reindex(self.coding.index())
+        both = np.isfinite(theirs.to_numpy().sum(1) + self._slopes().sum(1))
+        if len(target.factors) != len(root) or both.sum() < len(root):
+            raise ValueError("A target needs the same number of factors, and items in common.")
+        their_root = np.linalg.cholesky(np.asarray(target.grouped.covariance)[0])
+        product = (self._slopes()[both] @ root).T @ theirs.to_numpy()[both] @ their_root
+        left, _, right = np.linalg.svd(product)
+        return left @ right @ np.linalg.inv(their_root)
+
+    def _loadings(self) -> tuple[np.ndarray, np.ndarray]:
+        slope = self._slopes()
         covariance = np.asarray(self.grouped.covariance)[0]
         probit = [self.link == "probit" and named.base(f) != "gpcm" for f in self.families]
         common = (slope @ covariance * slope).sum(1)

@@ -46,7 +46,7 @@ class Penalised(NamedTuple):
     reversed_items: list
 
 
-class _Straight(eqx.Module):
+class Straight(eqx.Module):
     """Builds items that are not yet bent."""
 
     base: Builder
@@ -58,14 +58,18 @@ class _Straight(eqx.Module):
         return core.Bent(base=self.base(start), bend=bend, mask=start.mask)
 
 
+def base_families(coding: Coding) -> list[str]:
+    return ["graded" if item.ordered else "nominal" for item in coding.items]
+
+
 def fit_penalised(
     data: Responses, coding: Coding, basis: core.Basis, penalty: float | None
 ) -> Penalised:
     """With no penalty given, each item gets the one of highest Laplace-approximate evidence."""
-    families = ["graded" if item.ordered else "nominal" for item in coding.items]
+    families = base_families(coding)
     factors, each = parse_factors(1, coding.names), np.ones(len(coding.items))
     with progress("Fitting surprisal curves", 4 if penalty else 4 + ROUNDS) as bar:
-        build = _Straight(Builder.of(families, "logit"), basis)
+        build = Straight(Builder.of(families, "logit"), basis)
         setup = problems.set_up(data, coding, factors, build)
         slots, patterns = setup.slots, setup.people.patterns
         slots.pinned[:, slots.item < 0] = True

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Array
@@ -19,6 +18,8 @@ from jaxirt.fitting.axes import NormalAxis
 from jaxirt.fitting.factors import parse_factors
 from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.precision import compiled, float64
+from jaxirt.fitting.problems import describe
+from jaxirt.fitting.records import blank_start
 from jaxirt.fitting.slots import Slots
 
 
@@ -142,14 +143,4 @@ def _values(name: Any, row: Mapping, family: Any, scaling: float) -> dict[str, n
 @compiled
 def _blank(build: named.Builder, mask: Array) -> tuple[core.Model, tuple]:
     """Items of the right shape, with harmless values."""
-    n_items, n_options = mask.shape
-    ranks = jnp.tile(jnp.arange(n_options), (n_items, 1))
-    shares = mask / mask.sum(1, keepdims=True)
-    items = build(
-        core.Start(jnp.ones((n_items, 1)), -1.0 * ranks[:, 1:], shares, ranks, mask, jnp.eye(1))
-    )
-    return core.Model.standard(items).grouped(), (
-        items.coefficients(),
-        items.used(),
-        items.report(),
-    )
+    return describe(build, blank_start(mask))

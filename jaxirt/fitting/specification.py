@@ -10,7 +10,7 @@ from jaxirt import core
 from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
 from jaxirt.data.screening import calibration_coding
-from jaxirt.fitting import constraints, identification
+from jaxirt.fitting import constraints, identification, unseen
 from jaxirt.fitting import families as named
 from jaxirt.fitting.factors import Factors, parse_factors
 from jaxirt.fitting.priors import parse_priors
@@ -73,7 +73,8 @@ class Specification:
         named.require_binary(self.families, coding)
         if not data.groups:
             return coding
-        return dataclasses.replace(coding, roles=data.roles, groups=data.groups)
+        coding = dataclasses.replace(coding, roles=data.roles, groups=data.groups)
+        return unseen.marked(coding, data, self.families, self.shared, self.known, self.options)
 
     def constrain(self, slots: Slots, data: Responses) -> Constrained:
         """Put the constraints on the slots."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import jax
 import numpy as np
@@ -13,14 +13,16 @@ from jaxirt import core
 from jaxirt.core.families.spline import bend_knots
 from jaxirt.data import packing
 from jaxirt.data.codes import listing
+from jaxirt.data.coding import Coding
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import as_responses
 from jaxirt.data.screening import calibration_coding
-from jaxirt.fitting import orientation, tables
+from jaxirt.fitting import orientation, records, tables
 from jaxirt.fitting.axes import IndexAxis, NormalAxis
-from jaxirt.fitting.cycles import Cycles, bin_table, run_cycles
+from jaxirt.fitting.cycles import Bins, bin_table, run_cycles
 from jaxirt.fitting.factors import parse_factors
-from jaxirt.fitting.penalised import fit_penalised
+from jaxirt.fitting.families import Builder
+from jaxirt.fitting.penalised import Straight, base_families, fit_penalised
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.results import Fit
 
@@ -37,7 +39,7 @@ class SurprisalFit(Fit):
     penalty: pd.Series
     edf: pd.Series
     trace: pd.DataFrame
-    cycles: Cycles | None
+    cycles: Bins | None
 
     def score(self, data: Any = None, *, method: str = "index") -> pd.DataFrame:
         """The global minimum of F, the summed surprisal of a person's answers.
@@ -53,7 +55,47 @@ class SurprisalFit(Fit):
         """The binned proportions and surprisals behind the cycle's curves."""
         if self.cycles is None:
             raise ValueError('Only method="cycle" fits its curves to bins.')
-        return bin_table(self.coding, self.cycles.last)
+        return bin_table(self.coding, self.cycles)
+
+    @classmethod
+    def from_archive(cls, meta: dict, arrays: dict[str, np.ndarray]) -> Self:
+        shared, basis = cls._read_shared(meta, arrays), core.Basis(meta["n_basis"], meta["order"])
+        coding, cycle = shared["coding"], meta["method"] == "cycle"
+        straight = Straight(Builder.of(base_families(coding), "logit"), basis)
+        build = (lambda start: straight(start).bend) if cycle else straight
+        places = _places(coding, cycle)
+        return cls(
+            **shared,
+            grouped=records.read_model(arrays, places, build, coding, 1, straight.base.choice),
+            factors=parse_factors(1, coding.names),
+            axis=IndexAxis(basis, arrays["shares"])
+            if cycle
+            else NormalAxis(0.0, 1.0, bend_knots(basis)),
+            plan=None,
+            penalty=pd.Series(arrays["penalty"], coding.index(), name="penalty"),
+            edf=pd.Series(shared["record"].item_parameters, coding.index(), name="edf"),
+            trace=pd.DataFrame(meta["trace"])
+            .rename(lambda row: row + 1)
+            .rename_axis("cycle" if cycle else "round"),
+            cycles=Bins(*(arrays[f"bins/{name}"] for name in Bins._fields)) if cycle else None,
+        )
+
+    def _contents(self) -> tuple[str, dict, dict[str, np.ndarray]]:
+        cycle = self.cycles is not None
+        items: Any = self.grouped.items
+        basis = (items if cycle else items.bend).basis
+        meta = {
+            "method": "cycle" if cycle else "marginal",
+            "n_basis": basis.size,
+            "order": basis.order,
+            "trace": self.trace.to_dict("list"),
+        }
+        arrays = records.model_arrays(self.grouped, _places(self.coding, cycle))
+        arrays["penalty"] = self.penalty.to_numpy()
+        if self.cycles is not None and isinstance(self.axis, IndexAxis):
+            arrays |= {f"bins/{name}": x for name, x in self.cycles._asdict().items()}
+            arrays["shares"] = self.axis.shares
+        return "surprisal", meta, arrays
 
     def _item_parameters(self, groups: slice = np.s_[:]) -> np.ndarray:
         return self.edf.to_numpy()
@@ -71,6 +113,14 @@ class SurprisalFit(Fit):
             ]
         text = tables.as_text(pd.DataFrame({"scope": self.item_scopes(), "edf": self.edf}))
         return "\n".join([*lines, self._scope_line(), "", text])
+
+
+def _places(coding: Coding, cycle: bool) -> dict[str, str]:
+    """The `folders` of the curves in a saved file."""
+    if cycle:
+        return {"": "spline/"}
+    bases = records.folders(Builder.of(base_families(coding), "logit"), "base/")
+    return bases | {"bend/": "spline/"}
 
 
 @float64
@@ -132,12 +182,12 @@ def fit_surprisal(
     if marginal:
         estimate, penalties, edf, trace, against = fit_penalised(data, coding, basis, penalty)
         model = estimate.step.model
-        axis, trouble, rounds = NormalAxis(0.0, 1.0, bend_knots(basis)), estimate.trouble, None
+        axis, trouble, bins = NormalAxis(0.0, 1.0, bend_knots(basis)), estimate.trouble, None
         n_persons = packing.n_persons(estimate.problem.data)
     else:
         penalty = penalty or 0.0
         penalties = np.full(len(coding.items), penalty)
-        rounds = run_cycles(
+        last, n_persons, trace, trend = run_cycles(
             data,
             coding,
             basis,
@@ -147,7 +197,7 @@ def fit_surprisal(
             seed=seed,
             start=start,
         )
-        last, n_persons, trace, trend = rounds
+        bins = Bins(*(np.asarray(getattr(last, name)) for name in Bins._fields))
         against = [i.name for i, a in zip(coding.items, trend, strict=True) if i.ordered and a < 0]
         model = jax.tree.map(lambda x: x[None], core.Model(last.items, np.zeros(1), np.eye(1)))  # pyright: ignore
         axis, estimate = IndexAxis(basis, np.asarray(last.shares)), None
@@ -171,5 +221,5 @@ def fit_surprisal(
         penalty=pd.Series(penalties, coding.index(), name="penalty"),
         edf=pd.Series(edf, coding.index(), name="edf"),
         trace=trace,
-        cycles=rounds,
+        cycles=bins,
     )

@@ -3,14 +3,11 @@
 from itertools import pairwise
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jaxtyping import Array
 from scipy.special import expit, logit, ndtr, ndtri
 
 from jaxirt import core
-from jaxirt.core.linear import contract
 from jaxirt.data.coding import Coding, Item
 from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.precision import compiled
@@ -30,8 +27,12 @@ def parameter_table(
                 if quantity.name == "slope":
                     exists = exists & np.resize(factors.pattern[j], len(exists))
                 for column in np.flatnonzero(exists):
-                    se = np.nan if errors is None else errors[number][g, j, column]
                     value = quantity.value[g, j, column]
+                    se = (
+                        np.nan
+                        if errors is None or np.isnan(value)
+                        else errors[number][g, j, column]
+                    )
                     rows.append((group, item.name, quantity.name, shown[column], value, se))
     return pd.DataFrame(rows, columns=COLUMNS)
 
@@ -94,19 +95,6 @@ def as_text(table: pd.DataFrame) -> str:
 @compiled
 def report_of(model: core.Model) -> list[core.Quantity]:
     return jax.vmap(lambda group: group.items.report())(model)
-
-
-@compiled
-def standard_errors(parameters: core.ParameterMap, u: Array, covariance: Array) -> list[Array]:
-    """The delta method's standard error for each value of the report."""
-
-    def values(u: Array) -> list[Array]:
-        return jax.vmap(lambda group: [q.value for q in group.items.report()])(parameters(u))
-
-    return [
-        jnp.sqrt((contract("gjcp,pt->gjct", slopes, covariance) * slopes).sum(3))
-        for slopes in jax.jacfwd(values)(u)
-    ]
 
 
 def levels(quantity: core.Quantity, item: Item, coding: Coding, factors: Factors) -> list[str]:

@@ -1,0 +1,157 @@
+"""What a fitted item model says about people."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from jaxirt import core
+from jaxirt.data.responses import Responses
+from jaxirt.fitting import grids, scoring
+from jaxirt.fitting.axes import Axis, NormalAxis
+from jaxirt.fitting.curves import Curves, index_rows
+from jaxirt.fitting.engine import Estimate
+from jaxirt.fitting.factors import Factors
+from jaxirt.fitting.plans import Plan, Sampling
+from jaxirt.fitting.precision import compiled, float64, padded
+from jaxirt.fitting.progress import progress
+
+_eap = compiled(core.eap)
+_plausible = compiled(lambda *args: core.plausible_values(*args[:3], key=jax.random.key(args[3])))
+_log_likelihoods = compiled(core.log_likelihoods)
+
+
+class Persons(Curves):
+    """Methods with a row for each person. `data` may be a table, `Responses` or a file's path."""
+
+    grouped: core.Model
+    factors: Factors
+    data: Responses | None
+    axis: Axis
+    estimate: Estimate | None
+    plan: Plan | None
+
+    @float64
+    def log_likelihood(self, data: Any = None) -> pd.Series:
+        """Each row's marginal log-likelihood, in nats."""
+        persons = self._people(data)
+        values = _log_likelihoods(self.grouped, persons.patterns, self._rule(persons))
+        values = np.where(persons.silent, 0, persons.by_row(values))
+        return pd.Series(values, persons.ids, name="log_likelihood")
+
+    @float64
+    def plausible_values(self, data: Any = None, *, draws: int = 5, seed: int = 0) -> pd.DataFrame:
+        """Independent draws from each row's posterior: columns `pv1`, `pv2`, ..., by factor.
+
+        They take the item parameters as known. A row without answers draws from its population.
+        """
+        self._require_normal_trait("Drawing plausible values")
+        if draws < 1:
+            raise ValueError(f"draws must be at least 1, not {draws}.")
+        dims, columns = len(self.factors), {}
+        persons = scoring.people(self.coding, self.responses(data), narrow=dims > 1, merge=False)
+        seeds = np.random.default_rng(seed).integers(2**31, size=(draws, 2))
+        with progress("Drawing", draws) as bar:
+            for number, (rule_seed, draw_seed) in enumerate(seeds):
+                if dims == 1:
+                    rule = grids.drawing_grid(self.grouped)
+                else:
+                    rule = Sampling(dims, 512).seeded(self.grouped, persons.patterns, rule_seed)
+                values = _plausible(self.grouped, persons.patterns, rule, np.array(draw_seed))
+                columns |= self._by_factor(**{f"pv{number + 1}": persons.by_row(values)})
+                bar.update()
+        return pd.DataFrame(columns, persons.ids)
+
+    def minima(self, data: Any = None) -> pd.DataFrame:
+        """Every minimum of F for the people who have several, lowest first.
+
+        `above_best` is the minimum's height over the lowest one, and `depth` how far F must rise
+        from it to reach a lower one; both in nats. `row` is the position in the data, from 0.
+        """
+        return scoring.minima_table(*self.common_curves(), self.coding, self.responses(data))
+
+    def person_curves(self, data: Any = None, *, index: ArrayLike | None = None) -> pd.DataFrame:
+        """F, the summed surprisal of the chosen options in nats: a row per person."""
+        (items, axis), rows, persons = self.common_curves(), index_rows(index), self._people(data)
+        curves = scoring.summed_surprisal(
+            items, persons.patterns, padded(axis.trait(rows.to_numpy()))
+        )
+        return pd.DataFrame(persons.by_row(curves[:, : len(rows)]), persons.ids, rows)
+
+    def one_factor(self) -> tuple[core.Items, Axis]:
+        if len(self.factors) > 1:
+            raise ValueError("Curves, scopes and the score index need a model with one factor.")
+        return self.grouped.group(0).items, self.axis
+
+    def common_curves(self) -> tuple[core.Items, Axis]:
+        """`one_factor`, if those curves hold for everyone."""
+        if any((x != x[:1]).any() for x in jax.tree.leaves(self.grouped.items)):
+            raise ValueError("The groups' items differ. Choose one with fit.group(label).")
+        return self.one_factor()
+
+    def responses(self, data: Any = None) -> Responses:
+        """The data as this model reads them."""
+        if data is not None:
+            return self.coding.responses(data)
+        if self.data is None:
+            raise ValueError("This model has no calibration data. Pass some answers.")
+        return self.data
+
+    def _people(self, data: Any) -> scoring.People:
+        if data is None and self.estimate is not None:
+            return self.estimate.setup.people
+        return scoring.people(self.coding, self.responses(data), narrow=len(self.factors) > 1)
+
+    def _rule(self, persons: scoring.People) -> core.Rule:
+        if self.plan is None or len(self.factors) == 1:
+            return self.axis.grid(self.grouped)
+        return self.plan.rule(self.grouped, persons.patterns)
+
+    def _by_factor(self, **columns: Any) -> dict[str, np.ndarray]:
+        """Split arrays whose last axis is factors; with several, names end in the factor's."""
+        return {
+            name + f"_{factor}" * (len(self.factors) > 1): values[:, d]
+            for d, factor in enumerate(self.factors.names)
+            for name, values in columns.items()
+        }
+
+    @float64
+    def _score(self, data: Any, method: str) -> pd.DataFrame:
+        if method not in ("eap", "index", *scoring.LIMITS):
+            raise ValueError(
+                f'method must be "eap", "map", "ml", "wle" or "index", not {method!r}.'
+            )
+        persons = self._people(data)
+        if method == "index":
+            return self._index_scores(persons)
+        if method == "eap":
+            scores = _eap(self.grouped, persons.patterns, self._rule(persons))
+        else:
+            self._require_normal_trait(f"Scoring by {method!r}")
+            scores = scoring.modal_scores(self.grouped, persons, method)
+        return persons.table(self._by_factor(**persons.by_row(scores)._asdict()))
+
+    def _index_scores(self, persons: scoring.People) -> pd.DataFrame:
+        items, axis = self.common_curves()
+        best, moments = scoring.index_minima(items, axis, persons)
+        trait = best.place[:, 0]
+        index, mesh = axis.index(trait), axis.mesh(1000)
+        expected = self.expected_score(axis.index(mesh)).to_numpy()
+        scoring.notice_fold(expected)
+        squared_error = moments[:, 1] - 2 * index * moments[:, 0] + index**2
+        table = persons.table(
+            {
+                "index": index,
+                "se": np.sqrt(squared_error.clip(min=0)),
+                "arc_length": self.cumulative_scope(index).to_numpy(),
+                "expected_score": np.interp(trait, mesh, expected.sum(1)),
+                "surprisal": best.value[:, 0],
+            }
+        )
+        return table.assign(n_minima=best.found * ~persons.silent)
+
+    def _require_normal_trait(self, wanted: str) -> None:
+        if not isinstance(self.axis, NormalAxis):
+            raise ValueError(f"{wanted} needs a normal trait, which the cycle does not have.")
