@@ -22,6 +22,7 @@ from jaxirt.diagnostics.dimensionality import (
 from jaxirt.diagnostics.likelihood_ratio import likelihood_ratio_test
 from jaxirt.diagnostics.mutual_entropy import joint_entropy, mutual_entropy, mutual_entropy_test
 from jaxirt.fitting.calibration import fit
+from jaxirt.fitting.jpd import JPDFit, fit_jpd
 from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.priors import Beta, LogNormal, Normal
 from jaxirt.fitting.published import from_parameters
@@ -34,6 +35,7 @@ __all__ = [
     "Beta",
     "Fit",
     "FitWarning",
+    "JPDFit",
     "LogNormal",
     "ManyFits",
     "Normal",
@@ -50,6 +52,7 @@ __all__ = [
     "eigenvalues",
     "factor_scores",
     "fit",
+    "fit_jpd",
     "fit_many",
     "fit_surprisal",
     "from_parameters",

@@ -3,6 +3,7 @@
 Precision follows the inputs, and numerical failure comes back as data.
 """
 
+from jaxirt.core import jpd
 from jaxirt.core.bands import surprisal_errors
 from jaxirt.core.bivariate import Correlation, polychoric, polyserial
 from jaxirt.core.bspline import Basis
@@ -95,6 +96,7 @@ __all__ = [
     "item_arc_lengths",
     "jittered_ranks",
     "joint_modal_scores",
+    "jpd",
     "log_likelihood",
     "log_likelihoods",
     "log_softmax",

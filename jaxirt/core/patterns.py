@@ -20,7 +20,8 @@ class Lookup(NamedTuple):
     """A table by item and option, as differences from everyone choosing the first options."""
 
     offset: Float[Array, "*values"]
-    change: Float[Array, "columns *values"]
+    # With the columns last, XLA's CPU backend gives the product to its faster kernels.
+    change: Float[Array, "*values columns"]
 
 
 class Chunk(eqx.Module):
@@ -41,12 +42,12 @@ class Chunk(eqx.Module):
     def total(self, lookup: Lookup) -> Float[Array, "... persons"]:
         """For each person, the sum of the table's entries for the options that they chose."""
         offset, change = (x.astype(jnp.float32) if self.single else x for x in lookup)
-        return offset[..., None] + contract("c...,cn->...n", change, self.one_hot())
+        return offset[..., None] + contract("...c,cn->...n", change, self.one_hot())
 
     def tally(self, values: Float[Array, "values persons"]) -> Lookup:
         """The transpose of `total`: weighted sums of values over the persons in each column."""
         values = values * self.weights[None]
-        return Lookup(values.sum(1), contract("cn,vn->cv", self.one_hot(), values))
+        return Lookup(values.sum(1), contract("vn,cn->vc", values, self.one_hot()))
 
     def own(self, by_group: T) -> T:
         """This chunk's slice of arrays that have a group axis."""
@@ -81,8 +82,8 @@ class Patterns(eqx.Module):
         """Prepare a table for `Chunk.total`."""
         # The appended zeros are the entries of option -1: a missing answer contributes nothing.
         table = jnp.concatenate([table, jnp.zeros_like(table[:, :1])], axis=1)
-        change = table - table[:, :1]
-        return Lookup(table[:, 0].sum(0), change[self.column_item, self.column_option])
+        change = (table - table[:, :1])[self.column_item, self.column_option]
+        return Lookup(table[:, 0].sum(0), jnp.moveaxis(change, 0, -1))
 
     def by_option(self, sums: Lookup, n_options: int) -> Float[Array, "items options *values"]:
         """The transpose of `lookup`: turn sums by one-hot column into sums by item and option."""

@@ -135,12 +135,13 @@ def estimate(
         u, twin = np.asarray(step.solution.x), plan.rule(step.model, problem.data, twin=True)
         check = run(dataclasses.replace(problem, rule=twin), u, 1, algorithm).solution
         passes += used + 1
-        error, close = plan.agreement(step.solution, check, problem.data, setup.slots.n_free)
+        error, close = plan.agreement(step.solution.value, check, problem.data, setup.slots.n_free)
         stopped = faults.stopped(setup.slots, u, bool(step.solution.converged), passes)
         if not stopped and not close:
             if finer := plan.finer(step.model):
                 plan = finer
-                problem = dataclasses.replace(problem, rule=plan.rule(step.model, problem.data))
+                rule, probe = plan.rule(step.model, problem.data), problem.probe and plan.probe()
+                problem = dataclasses.replace(problem, rule=rule, probe=probe)
                 continue
             stopped = faults.inexact(error)
         # Half way between the two values lies that of the rule that has both sets of nodes.

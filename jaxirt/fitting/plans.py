@@ -40,13 +40,13 @@ class Plan(abc.ABC):
         """What to try when the rule and its twin disagree."""
 
     def agreement(
-        self, best: core.Solution, check: core.Solution, data: core.Patterns, n_free: int
+        self, value: Any, check: core.Solution, data: core.Patterns, n_free: int
     ) -> tuple[Any, Any]:
         """The log-likelihood's error, given a pass on the twin, and whether the rule will do."""
-        error = np.abs(check.value - best.value) / 2
+        error = np.abs(check.value - value) / 2
         max_error, max_gain = self.tolerances(n_persons(data), n_free)
         # Errors of opposite sign can cancel in the value, but not in every entry of the gradient.
-        return error, (error <= max_error + data.rounding * np.abs(best.value)) & (
+        return error, (error <= max_error + data.rounding * np.abs(value)) & (
             check.gain <= max_gain
         )
 
@@ -57,9 +57,11 @@ class Plan(abc.ABC):
         # A gain of 0.002 a parameter is a move of a sixteenth of its standard error.
         return max(0.25, 0.005 * math.sqrt(n)), 0.002 * n_free
 
-    def probe(self) -> core.Grid | None:
+    def probe(self) -> core.Grid:
         """Points for the optimiser's metric."""
-        return None if self.dims == 1 else _symmetric_points(64, self.dims)
+        if self.dims == 1:
+            return grids.grid(self.size * 5 // 12 + 4, 0.0, 5.0)
+        return _symmetric_points(64, self.dims)
 
 
 @dataclasses.dataclass(frozen=True)

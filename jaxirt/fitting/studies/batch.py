@@ -86,41 +86,38 @@ class Batch(Outcomes):
 
     def _optimize(self, rows: np.ndarray, bar: Any) -> dict[int, float]:
         """Finish these rows on the present grid. Return the errors where it is too coarse."""
-        data, slots = self.example.patterns, self.variants[0].slots
-        both = jax.tree.map(
-            lambda *x: np.stack(x), *(grids.grid(self.plan.size, shift) for shift in (0.0, 0.5))
-        )
-        value, coarse = np.full(len(self.u), np.inf), {}
+        slots, value, arrived = self.variants[0].slots, np.full(len(self.u), np.inf), []
         while rows.size:
-            length = np.array([engine.round_length(slots, self.passes[rows[0]]), 1])
-            solutions, penalty = self.stack.map(_round, rows, self._own, (both, length))
-            best, check = (take(solutions, np.s_[:, stage]) for stage in (0, 1))
+            best, penalty = self._round(rows, engine.round_length(slots, self.passes[rows[0]]))
             # Where a replication's own start breaks a constraint, its variant's is taken.
             restart = ~np.isfinite(best.value) & (self.passes[rows] == 0)
-            self.u[rows], self.rough[rows] = best.x, check.whitener
+            self.u[rows], self.loglik[rows] = best.x, penalty - best.value
             for row in rows[restart]:
                 self.u[row] = self.variants[self.variant[row]].constrained.start
-            self.passes[rows] += best.evaluations + check.evaluations
-            last = np.where(best.converged, check.value, best.value)
-            self.loglik[rows] = penalty[:, 0] - (best.value + last) / 2
+            self.passes[rows] += best.evaluations
             going = ~best.converged & (restart | (best.value < value[rows]))
             going &= self.passes[rows] < engine.MOST_PASSES
             value[rows] = best.value
-            for at in np.flatnonzero(self._suspect(rows) | (~going & ~best.converged)):
+            for at in np.flatnonzero(self._suspect(rows) | ~(going | best.converged)):
                 row, own = rows[at], self.variants[self.variant[rows[at]]].slots
                 going[at] &= not faults.runaway(own, self.u[row])
                 if not going[at]:
-                    self.trouble[row] = faults.stopped(
-                        own, self.u[row], best.converged[at], self.passes[row]
-                    )
-            error, close = self.plan.agreement(
-                best._replace(value=np.nan_to_num(best.value)), check, data, slots.n_free
-            )
-            again = best.converged & ~close & (self.trouble[rows] == "")
-            coarse |= dict(zip(rows[again].tolist(), error[again], strict=True))
+                    state = self.u[row], best.converged[at], self.passes[row]
+                    self.trouble[row] = faults.stopped(own, *state)
+            arrived.append(rows[best.converged & (self.trouble[rows] == "")])
             rows = rows[going]
             advance(bar, f"{len(rows):,} unfinished")
-        return coarse
+        if not (rows := np.concatenate(arrived)).size:
+            return {}
+        check, _ = self._round(rows, 1, shift=0.5)
+        self.rough[rows], self.passes[rows] = check.whitener, self.passes[rows] + 1
+        self.loglik[rows] -= (check.value - value[rows]) / 2
+        error, close = self.plan.agreement(value[rows], check, self.example.patterns, slots.n_free)
+        return dict(zip(rows[~close].tolist(), error[~close], strict=True))
+
+    def _round(self, rows: np.ndarray, passes: int, shift: float = 0.0) -> tuple:
+        settings = grids.grid(self.plan.size, shift), self.plan.probe(), np.array(passes)
+        return self.stack.map(_stepped, rows, self._own, settings)
 
     def _suspect(self, rows: np.ndarray) -> np.ndarray:
         suspect = np.zeros(len(rows), bool)
@@ -168,20 +165,12 @@ class Batch(Outcomes):
         return self.stack.map(_informed, rows, self._own, grids.grid(self.plan.size), inverted)
 
 
-def _round(data: core.Patterns, wanted: Array, own: tuple, stages: tuple) -> tuple:
-    """A round on the grid and, if that converges, a pass on its twin, through one copy of the fit.
-
-    In place of each whitener come the rough standard errors that it implies.
-    """
-    parameters, penalty, u = own
-
-    def stage(state: tuple[Array, Array], settings: tuple) -> tuple:
-        problem = core.Problem(parameters, data, settings[0], penalty)
-        best = core.fit_marginal(problem, state[0], max_evaluations=state[1] * settings[1])
-        rough = jnp.sqrt((best.whitener**2).sum(0))
-        return (best.x, best.converged), (best._replace(whitener=rough), problem.penalty_at(best.x))
-
-    return jax.lax.scan(stage, (u, wanted), stages)[1]
+def _stepped(data: core.Patterns, wanted: Array, own: tuple, settings: tuple) -> tuple:
+    """A solution and its penalty. In place of the whitener come the rough errors it implies."""
+    (parameters, penalty, u), (grid, probe, passes) = own, settings
+    problem = core.Problem(parameters, data, grid, penalty, probe)
+    best = core.fit_marginal(problem, u, max_evaluations=wanted * passes)
+    return best._replace(whitener=jnp.sqrt((best.whitener**2).sum(0))), problem.penalty_at(best.x)
 
 
 def _reported(data: core.Patterns, wanted: Array, own: tuple, _: Any) -> tuple:

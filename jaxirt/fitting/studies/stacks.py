@@ -95,9 +95,10 @@ class Stack:
             results = _mapped(function, mesh, width, each, (common, shared))
             return then(wanted, jax.tree.map(lambda x: x[: len(wanted)], results))
 
-        # On an accelerator, one thread packs while the other's call runs.
-        threads = min((os.cpu_count() or 1) // len(devices), MAX_THREADS) if on_cpu else 2
-        pool = ThreadPoolExecutor(max(threads, 1))
+        # On an accelerator, one thread packs while the other's call runs. Side by side on a CPU,
+        # a call uses every core itself, and two at once can deadlock in XLA's batched LAPACK.
+        cores = min((os.cpu_count() or 1) // len(devices), MAX_THREADS)
+        pool = ThreadPoolExecutor(2 if not on_cpu else 1 if width else max(cores, 1))
         try:
             parts = list(pool.map(call, range(0, len(rows), size)))
         finally:
