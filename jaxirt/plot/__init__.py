@@ -1,5 +1,6 @@
 """Figures. Each function returns its figure, and draws on `ax` if given an axes for each panel."""
 
+from jaxirt.plot.density import directionality, indicators
 from jaxirt.plot.items import (
     by_group,
     cumulative_item_scopes,
@@ -29,8 +30,10 @@ __all__ = [
     "coverage",
     "cumulative_item_scopes",
     "cumulative_scope",
+    "directionality",
     "entropy",
     "expected_score",
+    "indicators",
     "item_characteristics",
     "item_information",
     "item_scopes",

@@ -121,16 +121,20 @@ def person_item_map(fit: ParametricFit, data: Any = None, *, ax: Target = None) 
     axes.axhline(floor, color=GREY, linewidth=0.8)
     # A weak item's thresholds can lie any distance out, and would squeeze all the rest.
     low, high = fit.axis.trait(np.array([0.0, 100.0])) * 1.25
-    entries = {}
+    entries, binary = {}, all(len(own) == 1 for own in steps.values())
+    axes.set_axisbelow(True)
+    axes.grid(axis="y", color=FAINT, linewidth=0.5)
     for row, name in enumerate(names):
         at, inside = steps[name].clip(low, high), (steps[name] > low) & (steps[name] < high)
-        axes.plot([at.min(), at.max()], [row, row], color=FAINT, zorder=1)
-        entries["Threshold"] = axes.scatter(at[inside], at[inside] * 0 + row, 18, "w", ec=BLUE)
+        axes.plot([at.min(), at.max()], [row, row], color=SKY, zorder=0.9)
+        if not binary:
+            entries["Threshold"] = axes.scatter(at[inside], at[inside] * 0 + row, 18, "w", ec=BLUE)
         for x in set(at[~inside]):
             side = "<" if x == low else ">"
             entries["Further out"] = axes.scatter(x, row, 22, GREY, marker=side)
         if low < steps[name].mean() < high:
-            entries["Mean difficulty"] = axes.scatter(steps[name].mean(), row, 22, BLUE)
+            label = "Difficulty" if binary else "Mean difficulty"
+            entries[label] = axes.scatter(steps[name].mean(), row, 22, BLUE)
     name_ticks(axes.yaxis, names)
     axes.text(-0.015, floor + band / 2, "People", transform=axes.get_yaxis_transform(), **_BESIDE)
     axes.set_ylim(-0.8, floor + 1.05 * band)

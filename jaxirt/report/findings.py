@@ -32,7 +32,7 @@ REFUSED = {
 
 
 def findings(evidence: Evidence) -> list[Finding]:
-    checks = _convergence, _slopes, _dependence, _dimensions, _groups, _fit, _minima, _coverage
+    checks = _convergence, _slopes, _dimensions, _dependence, _groups, _fit, _minima, _coverage
     found = [finding for check in checks for finding in check(evidence)]
     refused = {REFUSED[key]: why for key, why in evidence.refusals.items() if key in REFUSED}
     return found + [Finding("unchecked", name, why) for name, why in refused.items()]
@@ -72,7 +72,7 @@ def _convergence(e: Evidence) -> Iterator[Finding]:
 def _slopes(e: Evidence) -> Iterator[Finding]:
     slope, error = e.items["slope"], e.items["se_slope"].fillna(LIMITS["slope"] / 2)
     backwards = slope[slope < -2 * error]
-    weak = slope[(slope < LIMITS["slope"]) & ~(slope < -2 * error)]
+    weak = slope[(slope.abs() < LIMITS["slope"]) | ((slope < 0) & (slope >= -2 * error))]
     if len(backwards):
         title = count(len(backwards), "item runs", "items run") + " in reverse"
         text = (
@@ -108,14 +108,14 @@ def _dependence(e: Evidence) -> Iterator[Finding]:
     title = "Local dependence in " + count(len(high), "pair", "pairs") + " of items"
     pairs = prose((f"{a} with {b} (Q3 {x:.2f})" for (a, b), x in high.items()), 6)
     text = (
-        f"{pairs}: the answers share more than the trait explains, as near-duplicates do. That "
-        "makes scores look more precise than they are. Consider keeping one of each pair."
+        f"{pairs}: the answers share more than the trait explains, which makes scores look more "
+        "precise than they are. Near-duplicates do that, and so does a further dimension."
     )
     names = [name for pair in high.index for name in pair]
     steepest = e.items["slope"].abs().nlargest(2).index
     if len(e.items) < 10 and not steepest.isin(names).any():
         text += (
-            f" But look at {prose(steepest)} first: on a short scale, two very similar items take "
+            f" Look at {prose(steepest)} too: on a short scale, two very similar items take "
             "over the trait, and that leaves the others dependent."
         )
     yield Finding("problem", title, text, "structure", "dependent", tuple(names))

@@ -50,6 +50,7 @@ def svg(figure: Any) -> Markup:
         figure.savefig(text, format="svg", dpi=170, transparent=True)
     body = text.getvalue().split("</metadata>", 1)[1]
     body = re.sub(r'<g id="[\w.]+_\d+"', "<g", re.sub(r">\s+<(?!/text)", "><", body))
+    body = re.sub(r"font-family: 'DejaVu Sans'[^;\"<]*; ", "", body)
     box = f"0 0 {72 * width:g} {72 * figure.get_figheight():g}"
     return Markup(f'<svg viewBox="{box}" style="--inches: {width:g}">{body}')
 
