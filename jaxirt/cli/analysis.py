@@ -10,7 +10,7 @@ from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.surprisal import fit_surprisal
 
-RESULTS = ("items.csv", "scores.csv", "report.html")
+RESULTS = ("items.csv", "scores.csv", "graded.jaxirt", "surprisal.jaxirt", "report.html")
 
 
 def analyse(data: Responses, out: Path, *, source: str = "", report: bool = True) -> None:
@@ -26,6 +26,8 @@ def analyse(data: Responses, out: Path, *, source: str = "", report: bool = True
         results: dict = {
             "items.csv": tables.item_table(graded, curves),
             "scores.csv": tables.score_table(graded, curves),
+            "graded.jaxirt": graded.save,
+            "surprisal.jaxirt": curves.save,
         }
     findings = []
     if report:
