@@ -5,7 +5,7 @@ from types import ModuleType
 
 from jaxirt import core
 from jaxirt.data.examples import simulated_depression_scale
-from jaxirt.data.files import read
+from jaxirt.data.files import read, read_table
 from jaxirt.data.notices import FitWarning
 from jaxirt.data.responses import Responses
 from jaxirt.diagnostics.classical import internal_consistency, item_statistics, option_counts
@@ -27,6 +27,7 @@ from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.priors import Beta, LogNormal, Normal
 from jaxirt.fitting.published import from_parameters
 from jaxirt.fitting.results import Fit
+from jaxirt.fitting.saving import load
 from jaxirt.fitting.simulation import simulate
 from jaxirt.fitting.studies import ManyFits, Study, bootstrap, fit_many, study
 from jaxirt.fitting.surprisal import SurprisalFit, fit_surprisal
@@ -61,6 +62,7 @@ __all__ = [
     "joint_entropy",
     "kmo",
     "likelihood_ratio_test",
+    "load",
     "mutual_entropy",
     "mutual_entropy_test",
     "option_counts",
@@ -68,6 +70,7 @@ __all__ = [
     "polychoric",
     "polyserial",
     "read",
+    "read_table",
     "simulate",
     "simulated_depression_scale",
     "study",

@@ -7,7 +7,7 @@ from jaxirt.core import jpd
 from jaxirt.core.bands import surprisal_errors
 from jaxirt.core.bivariate import Correlation, polychoric, polyserial
 from jaxirt.core.bspline import Basis
-from jaxirt.core.covariance import Information, observed_information
+from jaxirt.core.covariance import Information, item_information, observed_information
 from jaxirt.core.cycle import Cycle, cycle, index_shares, jittered_ranks
 from jaxirt.core.derivatives import surprisals
 from jaxirt.core.em import fit_em
@@ -24,10 +24,11 @@ from jaxirt.core.index import IndexScores, index_scores, summed_surprisal
 from jaxirt.core.information import information
 from jaxirt.core.items import Items, Quantity, log_softmax
 from jaxirt.core.likelihood import log_likelihood, log_likelihoods
+from jaxirt.core.linear import whiten
 from jaxirt.core.marginal import Problem, calibrate, fit_marginal
 from jaxirt.core.margins import Margins, margin_slopes, margins
 from jaxirt.core.model import Model
-from jaxirt.core.optimize import Solution, minimize, whiten
+from jaxirt.core.optimize import Solution, minimize
 from jaxirt.core.parameters import ParameterMap
 from jaxirt.core.patterns import Patterns, patterns
 from jaxirt.core.penalties import Priors, Quadratic
@@ -94,6 +95,7 @@ __all__ = [
     "index_shares",
     "information",
     "item_arc_lengths",
+    "item_information",
     "jittered_ranks",
     "joint_modal_scores",
     "jpd",

@@ -1,17 +1,18 @@
 """The observed information of a marginal fit, whose inverse is the estimates' covariance."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jaxirt.core.blocks import Blocks, diagonal_blocks
 from jaxirt.core.likelihood import expected_counts, tabulate
 from jaxirt.core.linear import contract
 from jaxirt.core.marginal import Problem
 from jaxirt.core.model import Model
-from jaxirt.core.parameters import fold, fold_blocks
+from jaxirt.core.parameters import FIXED, fold, fold_blocks
 from jaxirt.core.patterns import Chunk, Lookup
 from jaxirt.core.quadrature import Grid
 from jaxirt.core.sampled import Sampled
@@ -57,6 +58,69 @@ def observed_information(
     return Information(hessian + information + prior, None if meat is None else meat + prior)
 
 
+def item_information(
+    problem: Problem,
+    u: Float[Array, " parameters"],
+    squared_weights: Float[Array, "*persons"] | None = None,
+) -> tuple[Blocks, Blocks | None]:
+    """Each item's own block of `observed_information`, for sparse data on a one-factor `Grid`.
+
+    Parameters that several items share are left out.
+    """
+    data, grid, index = problem.data, problem.rule, problem.parameters.items
+    if not (data.sparse and isinstance(grid, Grid)):
+        raise ValueError("The information by item needs sparse data and a Grid.")
+    model, (_, n_items, width) = problem.parameters(u), index.shape
+    tables = tabulate(model, data, grid)
+    blocks, scores, counts = _complete(problem, grid, model, tables)
+    scores = scores[..., :width]
+    spread = contract("gjkqs,gjkqt->gjst", counts[..., None] * scores, scores)
+
+    def add(chunk: Chunk, squares: Array) -> Array:
+        item, option = (x[chunk.answers.column] for x in (chunk.column_item, chunk.column_option))
+        posterior = chunk.by_entry(grid.posterior(chunk.own(tables), chunk).T)
+        mean = (posterior[..., None] * scores[chunk.group, item, option]).sum(1)
+        weights = chunk.by_entry(jnp.stack([chunk.weights, squares], axis=1))
+        outer = contract("ew,es,et->ewst", weights, mean, mean)
+        return (
+            jnp.zeros((*index.shape[:2], *outer.shape[1:]), u.dtype)
+            .at[chunk.group, item]
+            .add(outer)
+        )
+
+    squares = data.weights if squared_weights is None else squared_weights
+    outer = data.sum(add, squares.ravel())
+    owner = jnp.broadcast_to(jnp.arange(n_items)[None, :, None], index.shape).ravel()
+    low, high = (
+        f(owner, index.ravel(), u.size) for f in (jax.ops.segment_min, jax.ops.segment_max)
+    )
+    index = jnp.where((low == high)[index], index, FIXED)
+    hessian, meat = (
+        diagonal_blocks(x, index, u.size).plus(problem.prior_curvature(u))
+        for x in (outer[:, :, 0] - spread - blocks[..., :width, :width], outer[:, :, 1])
+    )
+    return hessian, None if squared_weights is None else meat
+
+
+def _complete(
+    problem: Problem, grid: Grid, model: Model, tables: Any
+) -> tuple[Array, Array, Array]:
+    """By group and item: the complete data's Hessian, the options' scores, and expected counts."""
+    parameters, data = problem.parameters, problem.data
+
+    def complete(group: Model, sums: Lookup) -> tuple[Array, Array, Array]:
+        counts = data.by_option(sums, group.items.mask.shape[1])
+
+        def gradients(change: Array) -> tuple[Array, Array]:
+            scores = jax.jacfwd(lambda c: parameters.moved(group, c).table(grid.nodes))(change)
+            return (counts[..., None] * scores).sum((1, 2)), scores
+
+        origin = jnp.zeros(parameters.slots().shape[2], counts.dtype)
+        return *jax.jacfwd(gradients, has_aux=True)(origin), counts
+
+    return jax.vmap(complete)(model, expected_counts(tables, data, grid)[1])
+
+
 def _on_grid(problem: Problem, grid: Grid, u: Array) -> tuple[Array, Callable]:
     """The complete information, and a function for a chunk's correction and scores.
 
@@ -68,16 +132,7 @@ def _on_grid(problem: Problem, grid: Grid, u: Array) -> tuple[Array, Callable]:
     tables = tabulate(model, data, grid)
     negligible = NEGLIGIBLE["large" if data.weights.size > 10_000 else "small"]
 
-    def complete(group: Model, sums: Lookup) -> tuple[Array, Array]:
-        counts = data.by_option(sums, group.items.mask.shape[1])
-
-        def gradients(change: Array) -> tuple[Array, Array]:
-            scores = jax.jacfwd(lambda c: parameters.moved(group, c).table(grid.nodes))(change)
-            return (counts[..., None] * scores).sum((1, 2)), scores
-
-        return jax.jacfwd(gradients, has_aux=True)(jnp.zeros(slots.shape[2], u.dtype))
-
-    blocks, scores = jax.vmap(complete)(model, expected_counts(tables, data, grid)[1])
+    blocks, scores, _ = _complete(problem, grid, model, tables)
 
     def louis(chunk: Chunk) -> tuple[Array, Array]:
         posterior = grid.posterior(chunk.own(tables), chunk)

@@ -10,10 +10,10 @@ from jaxtyping import Array, Float, Int
 
 from jaxirt.core.implicit import constant, stationary
 from jaxirt.core.likelihood import expected_counts, log_likelihood, tabulate
-from jaxirt.core.linear import contract
+from jaxirt.core.linear import contract, whiten
 from jaxirt.core.marginal import Problem
 from jaxirt.core.model import Model
-from jaxirt.core.optimize import Solution, minimize, whiten
+from jaxirt.core.optimize import Solution, minimize
 from jaxirt.core.patterns import Chunk, Patterns
 from jaxirt.core.quadrature import Rule
 from jaxirt.core.sampled import Sampled

@@ -9,8 +9,7 @@ import jax.numpy as jnp
 from jax.scipy.sparse.linalg import cg
 from jaxtyping import Array
 
-from jaxirt.core.linear import contract
-from jaxirt.core.optimize import Solution
+from jaxirt.core.optimize import Solution, move
 
 T = TypeVar("T")
 
@@ -43,10 +42,12 @@ def _stationary_jvp(primals: tuple, tangents: tuple) -> tuple[Solution, Any]:
     )
     eps = float(jnp.finfo(x.dtype).eps)
 
-    def whitened_hessian(w: Array) -> Array:
-        bent = jax.jvp(jax.grad(objective), (x,), (contract("p,pq->q", w, whitener),))[1]
-        # The ridge carries padding, on which the objective does not depend.
-        return contract("pq,q->p", whitener, bent) + 100 * eps * w
+    def pull(gradient: Array) -> Array:
+        return jax.linear_transpose(lambda w: move(whitener, w), x)(gradient)[0]
 
-    w, _ = cg(whitened_hessian, contract("pq,q->p", whitener, d_gradient), tol=eps**0.6)
-    return solution, none._replace(x=-contract("p,pq->q", w, whitener), value=d_value)
+    def whitened_hessian(w: Array) -> Array:
+        # The ridge carries padding, on which the objective does not depend.
+        return pull(jax.jvp(jax.grad(objective), (x,), (move(whitener, w),))[1]) + 100 * eps * w
+
+    w, _ = cg(whitened_hessian, pull(d_gradient), tol=eps**0.6)
+    return solution, none._replace(x=-move(whitener, w), value=d_value)

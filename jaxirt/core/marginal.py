@@ -7,12 +7,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from jaxirt.core.blocks import BlockWhitener, diagonal_blocks, whiten_blocks
 from jaxirt.core.implicit import constant, stationary
 from jaxirt.core.likelihood import log_likelihood
-from jaxirt.core.metric import approximate_information
+from jaxirt.core.linear import contract
+from jaxirt.core.metric import Parts, approximate_information
 from jaxirt.core.model import Model
 from jaxirt.core.optimize import Solution, minimize
-from jaxirt.core.parameters import FIXED, ParameterMap
+from jaxirt.core.parameters import FIXED, ParameterMap, fold_blocks
 from jaxirt.core.patterns import Patterns
 from jaxirt.core.quadrature import Grid, Rule
 
@@ -20,7 +22,8 @@ from jaxirt.core.quadrature import Grid, Rule
 class Problem(eqx.Module):
     """What a marginal fit minimises: minus the log-likelihood, plus a penalty if any.
 
-    `probe` is a small grid on which to compute the metric. A `Grid` rule can be its own.
+    `probe` is a small grid on which to compute the metric. A `Grid` rule can be its own. A
+    `blocked` problem is optimised under `block_metric`.
     """
 
     parameters: ParameterMap
@@ -28,6 +31,7 @@ class Problem(eqx.Module):
     rule: Rule
     penalty: Callable[[Array], Array] | None = None
     probe: Grid | None = None
+    blocked: bool = eqx.field(static=True, default=False)
 
     def objective(self, u: Float[Array, " parameters"]) -> Float[Array, ""]:
         return self.penalty_at(u) - log_likelihood(self.parameters(u), self.data, self.rule)
@@ -38,16 +42,31 @@ class Problem(eqx.Module):
     def metric(
         self, u: Float[Array, " parameters"], *, profile: bool = True
     ) -> Float[Array, "parameters parameters"]:
-        """A positive semidefinite approximation to the objective's Hessian."""
-        probe = self.rule if self.probe is None else self.probe
-        if not isinstance(probe, Grid):
-            raise ValueError("A problem whose rule is not a Grid needs a probe.")
-        matrix = approximate_information(u, self.parameters, self.data, probe, profile=profile)
+        """A positive semidefinite approximation to the Hessian; without `profile`, that of EM."""
+        blocks, left, right = self._information(u)
+        matrix = fold_blocks(blocks, self.parameters.slots(), u.size)
+        if profile:
+            matrix += contract("pr,tr->pt", left, right)
         if self.penalty is None:
             return matrix
         # A prior, such as the lognormal, can curve the wrong way.
         curvature = jax.hessian(self.penalty)(u)
         return matrix + jnp.where(jnp.eye(u.size, dtype=bool), jnp.abs(curvature), curvature)
+
+    def block_metric(self, u: Float[Array, " parameters"]) -> BlockWhitener:
+        """`metric` at a cost that is linear in the items. Priors must be independent."""
+        blocks, left, right = self._information(u)
+        diagonal = diagonal_blocks(blocks, self.parameters.slots(), u.size)
+        return whiten_blocks(diagonal.plus(jnp.abs(self.prior_curvature(u))), left, right)
+
+    def prior_curvature(self, u: Float[Array, " parameters"]) -> Float[Array, " parameters"]:
+        return jax.jvp(jax.grad(self.penalty_at), (u,), (jnp.ones_like(u),))[1]
+
+    def _information(self, u: Array) -> Parts:
+        probe = self.rule if self.probe is None else self.probe
+        if not isinstance(probe, Grid):
+            raise ValueError("A problem whose rule is not a Grid needs a probe.")
+        return approximate_information(u, self.parameters, self.data, probe)
 
     def tolerance(self) -> Float[Array, ""]:
         """A negligible gain: 1e-9 nats a person and 1e-3 in all, or what precision can resolve."""
@@ -70,7 +89,7 @@ def fit_marginal(
     held, start = constant((problem, start))
     solution = minimize(
         held.objective,
-        held.metric,
+        held.block_metric if held.blocked else held.metric,
         start,
         tolerance=held.tolerance(),
         max_evaluations=max_evaluations,

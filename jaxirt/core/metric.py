@@ -1,31 +1,35 @@
 """An approximation to the marginal information that needs no pass over the data."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxirt.core.linear import contract
 from jaxirt.core.model import Model
-from jaxirt.core.parameters import ParameterMap, fold, fold_blocks
+from jaxirt.core.parameters import ParameterMap, fold
 from jaxirt.core.patterns import Patterns
 from jaxirt.core.quadrature import Grid
 
 
+class Parts(NamedTuple):
+    """The complete information by item, and the correction `left right'`."""
+
+    blocks: Float[Array, "groups items slots slots"]
+    left: Float[Array, "parameters rank"]
+    right: Float[Array, "parameters rank"]
+
+
 def approximate_information(
-    u: Float[Array, " parameters"],
-    parameters: ParameterMap,
-    data: Patterns,
-    grid: Grid,
-    *,
-    profile: bool = True,
-) -> Float[Array, "parameters parameters"]:
+    u: Float[Array, " parameters"], parameters: ParameterMap, data: Patterns, grid: Grid
+) -> Parts:
     """The information about `u` that is left once each person's trait is estimated as well.
 
     At a trait z, let A be the Fisher information about the parameters, I that about z, and m the
     cross term. The result is the population mean of `A - m (I + 1)^-1 m'`. The first part alone is
     the metric of EM, which crawls along the directions that shift or stretch the trait; the second
     takes those out. Last comes the information in the trait's spread, which profiling misses.
-    Without `profile`, only A is averaged.
     """
     weights = jnp.exp(grid.log_weights)
     slots = parameters.slots()
@@ -56,5 +60,4 @@ def approximate_information(
         return size * blocks, size * left, right
 
     blocks, left, right = jax.vmap(group)(parameters(u), slots, data.size, data.answered)
-    complete = fold_blocks(blocks, slots, u.size)
-    return complete + contract("gpr,gtr->pt", left, right) if profile else complete
+    return Parts(blocks, *(x.swapaxes(0, 1).reshape(u.size, -1) for x in (left, right)))

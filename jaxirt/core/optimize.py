@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxirt.core.linear import contract
+from jaxirt.core.blocks import BlockWhitener
+from jaxirt.core.linear import contract, whiten
 
 # Evaluations between one computation of the metric and the next.
 ROUND = 25
 MEMORY = 12
 # No parameter moves further than this in one step, whatever the metric believes.
 MAX_MOVE = 2.0
+
+Whitener = Float[Array, "parameters parameters"] | BlockWhitener
 
 
 class Solution(NamedTuple):
@@ -31,7 +33,7 @@ class Solution(NamedTuple):
     gain: Float[Array, ""]
     converged: Bool[Array, ""]
     evaluations: Int[Array, ""]
-    whitener: Float[Array, "parameters parameters"]
+    whitener: Whitener
 
 
 class _Search(NamedTuple):
@@ -46,18 +48,15 @@ class _Search(NamedTuple):
     evaluations: Array
 
 
-def whiten(metric: Float[Array, "size size"]) -> Float[Array, "size size"]:
-    """The inverse Cholesky factor of a positive semidefinite matrix."""
-    identity = jnp.eye(len(metric), dtype=metric.dtype)
-    # The ridge carries padding, and directions about which the data say nothing.
-    metric += identity * jnp.sqrt(jnp.finfo(metric.dtype).eps) * (1 + metric)
-    root = jax.lax.linalg.cholesky(metric, symmetrize_input=False)
-    return solve_triangular(root, identity, lower=True)
+def move(whitener: Whitener, w: Float[Array, " parameters"]) -> Float[Array, " parameters"]:
+    """From whitened coordinates to the parameters' own."""
+    is_matrix = not isinstance(whitener, BlockWhitener)
+    return contract("p,pq->q", w, whitener) if is_matrix else whitener.move(w)
 
 
 def minimize(
     objective: Callable[[Array], Array],
-    metric: Callable[[Array], Array],
+    metric: Callable[[Array], Array | BlockWhitener],
     x: Float[Array, " parameters"],
     *,
     tolerance: Float[Array, ""] | float,
@@ -66,6 +65,7 @@ def minimize(
 ) -> Solution:
     """Minimise an objective, given a positive semidefinite approximation of its Hessian.
 
+    The `metric` is that matrix or, if it would be too large, a `BlockWhitener` for it.
     `optax.scale_by_lbfgs` works in the coordinates that whiten the metric. The line search steps
     back from points where the objective is not finite, so such points can mark a constraint.
     `rounding` is the objective's relative error, if that is more than its precision implies.
@@ -77,21 +77,23 @@ def minimize(
     """
     lbfgs = optax.scale_by_lbfgs(MEMORY, scale_init_precond=False)
     rounding = rounding or 16 * float(jnp.finfo(x.dtype).eps)
-    zero, identity = jnp.zeros((), x.dtype), jnp.eye(x.size, dtype=x.dtype)
+    zero = jnp.zeros((), x.dtype)
+
+    @jax.jit
+    def whitened(x: Array) -> Whitener:
+        matrix = metric(x)
+        return matrix if isinstance(matrix, BlockWhitener) else whiten(matrix)
 
     def one_round(last: Solution) -> Solution:
-        whitener = whiten(metric(last.x))
-
-        def move(w: Array) -> Array:
-            return contract("p,pq->q", w, whitener)
+        whitener = whitened(last.x)
 
         def step(now: _Search) -> _Search:
             w = now.w - now.length * now.direction
-            value, gradient = jax.value_and_grad(lambda w: objective(last.x + move(w)))(w)
+            value, gradient = jax.value_and_grad(lambda w: objective(last.x + move(whitener, w)))(w)
             direction: Any
             direction, memory = lbfgs.update(gradient, now.memory, w)
             gain = contract("p,p->", gradient, direction) / 2
-            length = jnp.minimum(1, MAX_MOVE / jnp.abs(move(direction)).max())
+            length = jnp.minimum(1, MAX_MOVE / jnp.abs(move(whitener, direction)).max())
             enough = now.value - 2e-4 * now.length * now.gain + rounding * jnp.abs(value)
             return optax.tree.where(
                 (value <= enough) & jnp.isfinite(value + gain),
@@ -110,7 +112,7 @@ def minimize(
         end = jax.lax.while_loop(searching, step, first)
         converged = (end.gain >= 0) & (end.gain <= tolerance) & jnp.isfinite(end.value)
         return Solution(
-            x=last.x + move(end.w - converged * end.length * end.direction),
+            x=last.x + move(whitener, end.w - converged * end.length * end.direction),
             value=end.value - converged * end.length * end.gain,
             gain=end.gain,
             converged=converged,
@@ -118,8 +120,9 @@ def minimize(
             whitener=whitener,
         )
 
+    blank = jax.tree.map(jnp.zeros_like, whitened.eval_shape(x))
     return jax.lax.while_loop(
         lambda last: ~last.converged & (last.evaluations < max_evaluations),
         one_round,
-        Solution(x, zero + jnp.inf, zero + jnp.inf, jnp.array(False), jnp.zeros((), int), identity),
+        Solution(x, zero + jnp.inf, zero + jnp.inf, jnp.array(False), jnp.zeros((), int), blank),
     )

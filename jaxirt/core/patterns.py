@@ -21,13 +21,27 @@ class Lookup(NamedTuple):
 
     offset: Float[Array, "*values"]
     # With the columns last, XLA's CPU backend gives the product to its faster kernels.
-    change: Float[Array, "*values columns"]
+    change: Float[Array, "..."]
+
+
+class Entries(NamedTuple):
+    """Answers as a list: each one's column, and its person's place in the chunk.
+
+    A place past the chunk's end marks padding. Every option has a column, and `Lookup.change` has
+    the columns first.
+    """
+
+    column: Int[AnyArray, "*chunks entries"]
+    person: Int[AnyArray, "*chunks entries"]
 
 
 class Chunk(eqx.Module):
-    """Some persons of one group. `number` is the chunk's place among the patterns."""
+    """Some persons of one group. `number` is the chunk's place among the patterns.
 
-    answers: Int[Array, "items persons"]
+    `answers` is items by persons, or `Entries`.
+    """
+
+    answers: Any
     weights: Float[Array, " persons"]
     group: Int[Array, ""]
     number: Int[Array, ""]
@@ -42,29 +56,51 @@ class Chunk(eqx.Module):
     def total(self, lookup: Lookup) -> Float[Array, "... persons"]:
         """For each person, the sum of the table's entries for the options that they chose."""
         offset, change = (x.astype(jnp.float32) if self.single else x for x in lookup)
+        if isinstance(self.answers, Entries):
+            return offset[..., None] + self._by_person(change[self.answers.column])
         return offset[..., None] + contract("...c,cn->...n", change, self.one_hot())
+
+    def total_by_item(
+        self, values: Float[Array, "items *values"]
+    ) -> Float[Array, "*values persons"]:
+        """For each person, the sum over the items that they answered."""
+        if isinstance(self.answers, Entries):
+            return self._by_person(values[self.column_item[self.answers.column]])
+        return contract("j...,jn->...n", values, (self.answers != MISSING).astype(values.dtype))
+
+    def by_entry(self, values: Float[Array, "persons *values"]) -> Float[Array, "entries *values"]:
+        """The value of each entry's person, or zero for padding."""
+        return values.at[self.answers.person].get(mode="fill", fill_value=0)
 
     def tally(self, values: Float[Array, "values persons"]) -> Lookup:
         """The transpose of `total`: weighted sums of values over the persons in each column."""
         values = values * self.weights[None]
+        if isinstance(self.answers, Entries):
+            columns = self.answers.column, len(self.column_item)
+            return Lookup(values.sum(1), jax.ops.segment_sum(self.by_entry(values.T), *columns))
         return Lookup(values.sum(1), contract("vn,cn->vc", values, self.one_hot()))
 
     def own(self, by_group: T) -> T:
         """This chunk's slice of arrays that have a group axis."""
         return jax.tree.map(lambda x: x[self.group], by_group)
 
+    def _by_person(self, by_entry: Array) -> Array:
+        person, size = self.answers.person, len(self.weights)
+        return jnp.moveaxis(jax.ops.segment_sum(by_entry, person, size, True), 0, -1)
+
 
 class Patterns(eqx.Module):
     """Response patterns with their weights. Build them with `patterns`.
 
-    Options count from 0, and -1 is a missing answer. Each chunk belongs to one group. A chunk of
-    group -1 is skipped at no cost, so data sets of many sizes can share one compiled program.
-    The one-hot expansion has a column for each listed pair of item and option; these must cover
-    every answer, missing ones too, other than an item's first option. With `single`, a chunk is
-    worked through in float32, and the chunks are added up in the precision of the weights.
+    `answers` is chunks by items by persons or, where few items are answered, `Entries`. Options
+    count from 0, and -1 is a missing answer. Each chunk belongs to one group. A chunk of group -1
+    is skipped at no cost, so data sets of many sizes can share one compiled program. The one-hot
+    expansion has a column for each listed pair of item and option; these must cover every answer,
+    missing ones too, other than an item's first option. With `single`, a chunk is worked through in
+    float32, and the chunks are added up in the precision of the weights.
     """
 
-    answers: Int[AnyArray, "*replications chunks items persons"]
+    answers: Any
     weights: Float[AnyArray, "*replications chunks persons"]
     group: Int[AnyArray, " chunks"]
     column_item: Int[AnyArray, " columns"]
@@ -78,8 +114,14 @@ class Patterns(eqx.Module):
         """The relative error to expect of a sum over everyone."""
         return 2.5e-7 if self.single else 16 * float(jnp.finfo(self.weights.dtype).eps)
 
+    @property
+    def sparse(self) -> bool:
+        return isinstance(self.answers, Entries)
+
     def lookup(self, table: Float[Array, "items options *values"]) -> Lookup:
         """Prepare a table for `Chunk.total`."""
+        if self.sparse:
+            return Lookup(jnp.zeros_like(table[0, 0]), table[self.column_item, self.column_option])
         # The appended zeros are the entries of option -1: a missing answer contributes nothing.
         table = jnp.concatenate([table, jnp.zeros_like(table[:, :1])], axis=1)
         change = (table - table[:, :1])[self.column_item, self.column_option]
@@ -87,7 +129,7 @@ class Patterns(eqx.Module):
 
     def by_option(self, sums: Lookup, n_options: int) -> Float[Array, "items options *values"]:
         """The transpose of `lookup`: turn sums by one-hot column into sums by item and option."""
-        shape = (self.answers.shape[1], n_options, *sums.offset.shape)
+        shape = (self.answered.shape[1], n_options, *sums.offset.shape)
         table = jax.ShapeDtypeStruct(shape, sums.offset.dtype)
         return jax.linear_transpose(self.lookup, table)(sums)[0]
 
@@ -102,11 +144,11 @@ class Patterns(eqx.Module):
 
     def _scan(self, function: Callable[..., Any], by_person: tuple, *, add: bool) -> Any:
         extras = [x.reshape(*self.weights.shape, *x.shape[1:]) for x in by_person]
-        rows = [jnp.asarray(x) for x in (self.answers, self.weights, self.group, *extras)]
+        rows = jax.tree.map(jnp.asarray, [self.answers, self.weights, self.group, *extras])
 
         @jax.jit
         def numbered(index: Array) -> Any:
-            answers, weights, group, *extra = (x[index] for x in rows)
+            answers, weights, group, *extra = jax.tree.map(lambda x: x[index], rows)
             columns = self.column_item, self.column_option
             chunk = Chunk(answers, weights, group, index, *columns, self.single)
             return function(chunk, *extra)

@@ -12,7 +12,7 @@ from jaxirt.core.linear import contract
 from jaxirt.core.minima import find_minima
 from jaxirt.core.model import Model
 from jaxirt.core.modes import joint_modes
-from jaxirt.core.patterns import MISSING, Chunk, Patterns
+from jaxirt.core.patterns import Chunk, Patterns
 from jaxirt.core.quadrature import Rule
 
 
@@ -79,8 +79,7 @@ def modal_scores(
             best = find_minima(theta, chunk.total(lookup))
             precision = best.curvature
         else:
-            answered = (chunk.answers != MISSING).astype(theta.dtype)
-            info, d_info, skew, d_skew = contract("tjq,jn->tqn", warm, answered)
+            info, d_info, skew, d_skew = chunk.total_by_item(warm)
             info = jnp.maximum(info, jnp.finfo(info.dtype).tiny ** 0.5)
             slope = -skew / (2 * info)
             curvature = -(d_skew / 2 + slope * d_info) / info
@@ -95,7 +94,7 @@ def modal_scores(
     return data.map(score)
 
 
-def _warm_terms(model: Model, theta: Array) -> Float[Array, "4 items nodes"]:
+def _warm_terms(model: Model, theta: Array) -> Float[Array, "items 4 nodes"]:
     """Each item's I, I', J and J'."""
     value, first, second, third = surprisals(model.items, theta, 3)
     p = jnp.exp(-value)
@@ -105,7 +104,7 @@ def _warm_terms(model: Model, theta: Array) -> Float[Array, "4 items nodes"]:
         first * (second - first**2),
         first**4 - 4 * first**2 * second + second**2 + first * third,
     ]
-    return jnp.stack([(p * term).sum(1) for term in terms])
+    return jnp.stack([(p * term).sum(1) for term in terms], axis=1)
 
 
 def _integrate(mesh: Array, slope: Array, curvature: Array) -> Array:

@@ -37,36 +37,29 @@ def moment_start(
 
     `ranks` orders options that are not in order: 1 for a key and 0 for its distractors, say, and -1
     for an option that says nothing. `factors` is a number of uncorrelated factors, or says
-    which items load on which. Each points so that its slopes have a positive sum.
+    which items load on which. Each points so that its slopes have a positive sum. Sparse data
+    have too few pairs for correlations, and get one factor with equal loadings.
     """
-    counts, products, sums, pairs = _moments(data, mask.shape[1], ranks)
+    counts, given = option_counts(data, mask.shape[1]), ranks
     codes = jnp.arange(mask.shape[1])[None]
     ranks = jnp.broadcast_to(codes, mask.shape) if ranks is None else ranks
     # A hundredth of a person keeps the thresholds of an unused option apart.
     counts = (counts + 0.01) * mask
     shares = (counts[..., None] * (ranks[..., None] == codes[None])).sum(1)
     shares /= shares.sum(1, keepdims=True)
-    mean = (shares * codes).sum(1)
-    sd = jnp.sqrt((shares * codes**2).sum(1) - mean**2)
     above = (shares[..., None] * (codes[:, 1:] <= codes.T)[None]).sum(1)
     steps = above > 0
     above = jnp.where(steps, above, 0.5)
     cuts = ndtri(above)
-    density = steps * jnp.exp(-(cuts**2) / 2) / (jnp.sqrt(2 * jnp.pi) * sd[:, None])
-
-    centred = products - sums * mean[None] - sums.T * mean[:, None] + pairs * jnp.outer(mean, mean)
-    pearson = centred / (jnp.maximum(pairs, 1e-9) * jnp.outer(sd, sd))
-    # Mehler's series to two terms: pearson = first * rho + second * rho^2 / 2.
-    first, second = (jnp.outer(x, x) for x in (density.sum(1), (density * cuts).sum(1)))
-    root = jnp.sqrt(jnp.maximum(first**2 + 2 * second * pearson, 0))
-    rho = jnp.clip(2 * pearson / (first + root), -1, 1)
-
-    weights = pairs * first**2 * ~jnp.eye(len(mask), dtype=bool)
-    if not isinstance(factors, int):
-        loading, correlation = _confirmatory(rho, weights, factors)
-    else:
-        correlation = jnp.eye(factors, dtype=rho.dtype)
-        loading = _one_factor(rho, weights)[:, None] if factors == 1 else _principal(rho, factors)
+    loading, correlation = jnp.full((len(mask), 1), 0.55, cuts.dtype), jnp.eye(1, dtype=cuts.dtype)
+    if not data.sparse:
+        rho, weights = _correlations(_moments(data, given), shares, cuts, steps)
+        if not isinstance(factors, int):
+            loading, correlation = _confirmatory(rho, weights, factors)
+        elif factors > 1:
+            loading, correlation = _principal(rho, factors), jnp.eye(factors, dtype=rho.dtype)
+        else:
+            loading = _one_factor(rho, weights)[:, None]
     sign = jnp.where(loading.sum(0, keepdims=True) < 0, -1, 1)
     common = (contract("jd,de->je", loading, correlation) * loading).sum(1, keepdims=True)
     slope = 1.7 * sign * loading / jnp.sqrt(jnp.maximum(1 - common, 0.09))
@@ -77,8 +70,25 @@ def moment_start(
     return Start(slope, intercept, shares, ranks, mask, correlation * sign * sign.T)
 
 
-def _moments(data: Patterns, n_options: int, ranks: Array | None) -> tuple[Array, ...]:
-    """Option counts, and sums of x y, x and 1 over the people who answered each pair of items."""
+def _correlations(
+    moments: tuple[Array, ...], shares: Array, cuts: Array, steps: Array
+) -> tuple[Array, Array]:
+    """The normal variables' correlations, and how much each can be trusted."""
+    (products, sums, pairs), codes = moments, jnp.arange(shares.shape[1])[None]
+    mean = (shares * codes).sum(1)
+    sd = jnp.sqrt((shares * codes**2).sum(1) - mean**2)
+    density = steps * jnp.exp(-(cuts**2) / 2) / (jnp.sqrt(2 * jnp.pi) * sd[:, None])
+    centred = products - sums * mean[None] - sums.T * mean[:, None] + pairs * jnp.outer(mean, mean)
+    pearson = centred / (jnp.maximum(pairs, 1e-9) * jnp.outer(sd, sd))
+    # Mehler's series to two terms: pearson = first * rho + second * rho^2 / 2.
+    first, second = (jnp.outer(x, x) for x in (density.sum(1), (density * cuts).sum(1)))
+    root = jnp.sqrt(jnp.maximum(first**2 + 2 * second * pearson, 0))
+    rho = jnp.clip(2 * pearson / (first + root), -1, 1)
+    return rho, pairs * first**2 * ~jnp.eye(len(shares), dtype=bool)
+
+
+def _moments(data: Patterns, ranks: Array | None) -> tuple[Array, ...]:
+    """Sums of x y, x and 1 over the people who answered each pair of items."""
 
     def add(chunk: Chunk) -> tuple:
         x = chunk.answers
@@ -102,7 +112,7 @@ def _moments(data: Patterns, n_options: int, ranks: Array | None) -> tuple[Array
         )
         return gram(value, value), *rest
 
-    return option_counts(data, n_options), *data.sum(add)
+    return data.sum(add)
 
 
 def _one_factor(rho: Array, weights: Array) -> Array:

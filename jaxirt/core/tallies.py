@@ -9,6 +9,10 @@ from jaxirt.core.patterns import MISSING, Chunk, Patterns
 
 
 def option_counts(data: Patterns, n_options: int) -> Float[Array, "items options"]:
+    if data.sparse:
+        sums = data.sum(lambda chunk: chunk.tally(jnp.ones_like(chunk.weights)[None]))
+        return data.by_option(sums, n_options)[..., 0]
+
     def add(chunk: Chunk) -> Array:
         chosen = chunk.answers[:, None] == jnp.arange(n_options, dtype=jnp.int8)[None, :, None]
         return contract("jkn,n->jk", chosen.astype(chunk.weights.dtype), chunk.weights)

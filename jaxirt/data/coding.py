@@ -169,60 +169,36 @@ class Coding:
 
     def options(self, data: Responses) -> np.ndarray:
         """Option numbers, items by persons, with -1 for a missing answer."""
-        rows = dict(zip(data.items, data.answers, strict=True))
-        absent = [name for name in self.names if name not in rows]
-        self._require_items(rows)
-        if absent and "item" not in data.roles:
-            notify(f"The data have no column for {listing(absent)}: scored without those items.")
+        rows = {name: (np.s_[:], row) for name, row in zip(data.items, data.answers, strict=True)}
+        listed, void = self._translate(data, rows)
         options = np.empty((len(self.items), len(data)), np.int8)
-        void = np.zeros(len(data), bool)
-        for item, out in zip(self.items, options, strict=True):
-            if item.name not in rows:
-                out[:] = -1
-                continue
-            codes, answers = data.codes[item.name], rows[item.name]
-            table = [item.option.get(None if c in item.missing else c, -1) for c in (*codes, None)]
-            if item.name in data.reverse and item.name not in data.key and not item.reversed:
-                raise ValueError(
-                    f"The data reverse {item.name!r} and the model does not. New answers must be "
-                    "coded as the model's were."
-                )
-            for number, code in enumerate(codes):
-                if code not in item.option and code not in item.missing:
-                    unknown = answers == number
-                    # A row that stands for nobody, as in a full table of patterns, stops nothing.
-                    void |= unknown
-                    if (unknown := unknown & (data.row_weights() > 0)).any():
-                        raise unknown_code(item.name, code, int(unknown.argmax()) + 1, item.codes)
-            unchanged = table == [*range(len(codes)), -1]
-            out[:] = answers if unchanged else np.array(table, np.int8)[answers]
-        for g, j, k in self.unseen:
-            membership, item = self.membership(data), self.items[j]
-            unknown = (options[j] == k) & (membership is None or membership == g)
-            void |= unknown
-            if (unknown := unknown & (data.row_weights() > 0)).any():
-                raise ValueError(
-                    f"Item {item.name!r} has the answer {item.labels[k]!r} in row "
-                    f"{unknown.argmax() + 1}, which nobody in group {self.groups[g]!r} chose at "
-                    "calibration. Recode it, or calibrate with the item in invariant=."
-                )
+        for out, (_, chosen) in zip(options, listed, strict=True):
+            out[:] = chosen if len(chosen) else -1
         if any(None in item.option for item in self.items):
             # Omissions can be an option, but a row of nothing else is still no person.
-            void |= np.all([rows[name] < 0 for name in self.names if name in rows], axis=0)
+            void |= np.all([rows[name][1] < 0 for name in self.names if name in rows], axis=0)
         if void.any():
             options[:, void] = -1
-        if self.assumed and self.n_options.min() > 2 and options.max() > 0 and 0 not in options:
-            notify(
-                "The model takes its codes to start at 0, and nobody answered 0. If they start at "
-                "1, these results are wrong: give from_parameters the codes as categories=."
-            )
         return options
+
+    def listed(self, data: Responses) -> list[tuple[Any, np.ndarray]]:
+        """`options` as `Responses.by_item` gives answers, at a cost that follows sparse data."""
+        if not self.lists(data):
+            return [(np.s_[:], row) for row in self.options(data)]
+        listed, void = self._translate(data, dict(zip(data.items, data.by_item(), strict=True)))
+        kept = [(chosen >= 0) & ~void[persons] for persons, chosen in listed]
+        return [(persons[own], x[own]) for (persons, x), own in zip(listed, kept, strict=True)]
+
+    def lists(self, data: Responses) -> bool:
+        """Whether the answers that were given are all that matters."""
+        return data.sparse is not None and not any(None in item.option for item in self.items)
 
     def fingerprint(self, data: Responses) -> dict:
         """Each item's option counts, which no order of rows, columns or codes changes."""
+        counts = data.counts()
         return {
-            name: sorted(np.bincount(row + 1, data.counts())[1:])
-            for name, row in zip(self.names, self.options(data), strict=True)
+            name: sorted(np.bincount(row + 1, counts[persons])[1:])
+            for name, (persons, row) in zip(self.names, self.listed(data), strict=True)
         }
 
     def membership(self, data: Responses) -> np.ndarray | None:
@@ -243,6 +219,55 @@ class Coding:
                 f"model's groups are {listing(self.groups)}."
             )
         return membership
+
+    def _translate(self, data: Responses, rows: Mapping) -> tuple[list, np.ndarray]:
+        """Each item's persons and options, and the rows that hold an answer the model lacks."""
+        self._require_items(rows)
+        absent = [name for name in self.names if name not in rows]
+        if absent and "item" not in data.roles:
+            notify(f"The data have no column for {listing(absent)}: scored without those items.")
+        listed, void, reverse = [], np.zeros(len(data), bool), set(data.reverse)
+
+        def first_counted(persons: Any, unknown: np.ndarray) -> int:
+            """A row that stands for nobody, as in a full table of patterns, stops nothing."""
+            void[rows := np.arange(len(data))[persons][unknown]] = True
+            rows = rows[data.row_weights()[rows] > 0] if rows.size else rows
+            return int(rows.min()) + 1 if rows.size else 0
+
+        for item in self.items:
+            if item.name not in rows:
+                listed.append((np.zeros(0, int), np.zeros(0, np.int8)))
+                continue
+            codes, (persons, answers) = data.codes[item.name], rows[item.name]
+            table = [item.option.get(None if c in item.missing else c, -1) for c in (*codes, None)]
+            if item.name in reverse and item.name not in data.key and not item.reversed:
+                raise ValueError(
+                    f"The data reverse {item.name!r} and the model does not. New answers must be "
+                    "coded as the model's were."
+                )
+            for number, code in enumerate(codes):
+                known = code in item.option or code in item.missing
+                if not known and (row := first_counted(persons, answers == number)):
+                    raise unknown_code(item.name, code, row, item.codes)
+            unchanged = table == [*range(len(codes)), -1]
+            listed.append((persons, answers if unchanged else np.array(table, np.int8)[answers]))
+        membership = self.membership(data) if self.unseen else None
+        for g, j, k in self.unseen:
+            item, (persons, chosen) = self.items[j], listed[j]
+            members = membership is None or not len(chosen) or membership[persons] == g
+            if row := first_counted(persons, (chosen == k) & members):
+                raise ValueError(
+                    f"Item {item.name!r} has the answer {item.labels[k]!r} in row {row}, which "
+                    f"nobody in group {self.groups[g]!r} chose at calibration. Recode it, or "
+                    "calibrate with the item in invariant=."
+                )
+        from_one = self.assumed and self.n_options.min() > 2 and not any(0 in x for _, x in listed)
+        if from_one and any((x > 0).any() for _, x in listed):
+            notify(
+                "The model takes its codes to start at 0, and nobody answered 0. If they start at "
+                "1, these results are wrong: give from_parameters the codes as categories=."
+            )
+        return listed, void
 
     def _require_items(self, present: Collection) -> None:
         """Some must be there, and none may be left out for the sake of a capital or a space."""

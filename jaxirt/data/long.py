@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from jaxirt.data.codes import many, refuse_repeats, require
 
@@ -54,12 +55,14 @@ class Long(NamedTuple):
             )
         return values[first]
 
-    def dense(self, options: Sequence[np.ndarray]) -> np.ndarray:
-        """Items by persons, with -1 for no answer, from the option in each of `rows`."""
-        answers = np.full((len(self.rows), len(self.ids)), -1, np.int8)
-        for out, rows, chosen in zip(answers, self.rows.values(), options, strict=True):
-            out[self.person[rows]] = chosen
-        return answers
+    def matrix(self, options: Sequence[np.ndarray]) -> csr_array:
+        """Items by persons: one more than the option in each of `rows`, so that 0 is no answer."""
+        rows = list(self.rows.values())
+        ends = np.cumsum([0, *map(len, rows)])
+        entries = np.concatenate(options) + 1, self.person[np.concatenate(rows)], ends
+        matrix = csr_array(entries, shape=(len(rows), len(self.ids)))
+        matrix.eliminate_zeros()
+        return matrix
 
 
 def _numbered(name: Hashable, column: Any) -> tuple[np.ndarray, pd.Index]:

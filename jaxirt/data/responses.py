@@ -1,7 +1,8 @@
 """A checked table of answers."""
 
 import copy
-from collections.abc import Hashable, Mapping, Sequence
+import functools
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any, Self
 
@@ -11,8 +12,10 @@ import pandas as pd
 
 from jaxirt.data.codes import BLANKS, as_code, encode, is_number, many, refuse_repeats, require
 from jaxirt.data.long import Long
+from jaxirt.data.sparse import is_sparse
 
 ByItem = Sequence | Mapping[Any, Sequence]
+MAX_CELLS = 2_000_000_000
 
 
 class Responses:
@@ -35,6 +38,9 @@ class Responses:
     >>> Responses(pd.DataFrame({"sleep": [1, 3, None], "mood": [0, 1, 1]})).codes
     {'sleep': (1, 3), 'mood': (0, 1)}
     """
+
+    # Long data that fill little of their table keep `Long.matrix` in place of `answers`.
+    sparse: Any = None
 
     def __init__(
         self,
@@ -122,8 +128,38 @@ class Responses:
         given = columns[response]
         given = given.array if isinstance(given.dtype, pd.CategoricalDtype) else np.asarray(given)
         options = [self._encode(name, given[rows], rows) for name, rows in long.rows.items()]
-        self.answers = long.dense(options)
+        self.sparse = matrix = long.matrix(options)
+        if not is_sparse(len(self.items), len(self.ids), matrix.nnz):
+            self.answers, self.sparse = self.answers, None
         return self
+
+    @functools.cached_property
+    def answers(self) -> np.ndarray:
+        """Each answer's place among its item's `codes`, items by persons; -1 is missing."""
+        if (cells := len(self.items) * len(self)) > MAX_CELLS:
+            raise ValueError(
+                f"This needs the whole table of {cells:,} cells, and the limit is {MAX_CELLS:,}. "
+                "Data this sparse can be fitted with one factor, and scored."
+            )
+        answers = self.sparse.toarray()
+        answers -= 1
+        return answers
+
+    def by_item(self) -> Iterator[tuple[Any, np.ndarray]]:
+        """For each item, an index of persons and their `answers`; only sparse data omit any."""
+        if self.sparse is None:
+            return ((np.s_[:], row) for row in self.answers)
+        parts = (
+            np.split(x, self.sparse.indptr[1:-1])
+            for x in (self.sparse.indices, self.sparse.data - 1)
+        )
+        return zip(*parts, strict=True)
+
+    def n_answers(self) -> np.ndarray:
+        """How many items each row answered."""
+        if self.sparse is None:
+            return (self.answers >= 0).sum(0, dtype=np.int32)
+        return np.bincount(self.sparse.indices, minlength=len(self))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -131,22 +167,29 @@ class Responses:
     def __repr__(self) -> str:
         return (
             f"Responses: {len(self):,} rows, {len(self.items)} items, "
-            f"{np.mean(self.answers < 0):.1%} of answers missing"
+            f"{1 - self.n_answers().mean() / len(self.items):.1%} of answers missing"
         )
 
     def take(self, rows: np.ndarray) -> Self:
         """Some rows, by position or mask. Codes that no longer occur stay listed."""
-        subset = copy.copy(self)
-        subset.answers, subset.ids = np.ascontiguousarray(self.answers[:, rows]), self.ids[rows]
+        subset = self._part(np.s_[:, rows])
+        subset.ids = self.ids[rows]
         subset.frequency, subset.weights, subset.membership = (
             None if x is None else x[rows] for x in (self.frequency, self.weights, self.membership)
         )
         return subset
 
     def without(self, items: Sequence) -> Self:
-        subset, kept = copy.copy(self), [name not in items for name in self.items]
-        subset.items, subset.answers = tuple(compress(self.items, kept)), self.answers[kept]
+        kept = [name not in items for name in self.items]
+        subset = self._part(np.flatnonzero(kept))
+        subset.items = tuple(compress(self.items, kept))
         return subset
+
+    def declared(self) -> Self:
+        """The same data with their codes declared, so that no part of them is screened again."""
+        vouched = copy.copy(self)
+        vouched.categories, vouched.items_named = self.codes | self.categories, True
+        return vouched
 
     def unrolled(self) -> Self:
         """A row for each person that a frequency stands for."""
@@ -170,8 +213,17 @@ class Responses:
         """Counts times sampling weights, scaled to add up to the number of people who answered."""
         if self.weights is None:
             return self.counts()
-        people = self.counts() * (self.weights > 0) * (self.answers.max(0) >= 0)
+        people = self.counts() * (self.weights > 0) * (self.n_answers() > 0)
         return self.counts() * self.weights * people.sum() / (people @ self.weights or 1)
+
+    def _part(self, where: Any) -> Self:
+        part = copy.copy(self)
+        if self.sparse is None:
+            part.answers = np.ascontiguousarray(self.answers[where])
+        else:
+            part.sparse = self.sparse[where]
+            vars(part).pop("answers", None)
+        return part
 
     def _read_roles(self, columns: Mapping, n_rows: int, **named: Hashable | None) -> None:
         """The columns that are no items, with a value for each row of the table."""

@@ -34,14 +34,14 @@ def calibration_coding(
     Keyed items in `right_wrong` get two options. With `missing_option`, an item that somebody left
     out gets a further option for that. Items that are `known` keep their options.
     """
-    counted = data.answers
+    counted = data
     if data.frequency is not None or data.weights is not None:
-        counted = counted[:, data.row_weights() > 0]
+        counted = counted.take(data.row_weights() > 0)
     if missing_option:
-        counted = counted[:, (counted >= 0).any(0)]
+        counted = counted.take(counted.n_answers() > 0)
     items, faults, notices, kept = [], [], [], {item.name: item for item in known}
     means = None
-    for name, answers in zip(data.items, counted, strict=True):
+    for name, (_, answers) in zip(data.items, counted.by_item(), strict=True):
         if name in kept:
             missing = (*kept[name].missing, *data.missing.get(name, ()))
             items.append(dataclasses.replace(kept[name], missing=missing))
@@ -59,7 +59,7 @@ def calibration_coding(
             faults.append(f"{name!r} {fault}")
             continue
         item = _item(data, name, chosen, name in right_wrong)
-        if missing_option and b"\xff" in raw:
+        if missing_option and (b"\xff" in raw or len(raw) < len(counted)):
             item = _with_missing_option(item, keyed=name in data.key)
         items.append(item)
         notices += _unused(data, name, chosen)

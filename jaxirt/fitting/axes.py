@@ -41,8 +41,8 @@ class Axis(abc.ABC):
         """Trait values that cover the index from 0 to 100."""
 
     @abc.abstractmethod
-    def grid(self, model: Model) -> Grid:
-        """A rule that integrates over the population."""
+    def grid(self, model: Model, longest: int | None = None) -> Grid:
+        """A rule for the population, and for people who answer at most `longest` items."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,8 +78,8 @@ class NormalAxis(Axis):
         beside = np.add.outer(self.knots, [-1e-6, 1e-6]).ravel()
         return np.sort(np.append(even, beside[(beside > even[0]) & (beside < even[-1])]))
 
-    def grid(self, model: Model) -> Grid:
-        return grids.scoring_grid(model)
+    def grid(self, model: Model, longest: int | None = None) -> Grid:
+        return grids.scoring_grid(model, longest)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,7 +106,7 @@ class IndexAxis(Axis):
     def mesh(self, n_cells: int) -> np.ndarray:
         return self.basis.mesh(n_cells)
 
-    def grid(self, model: Model) -> Grid:
+    def grid(self, model: Model, longest: int | None = None) -> Grid:
         edges = self._edges()
         nodes = np.concatenate([[0], (edges[1:] + edges[:-1]) / 2, [100]])
         return Grid(*jax.device_put((nodes[:, None], np.log(self.shares + 1e-300))))

@@ -75,7 +75,7 @@ def fit(
         raise ValueError(
             f"algorithm must be one of {listing(engine.ALGORITHMS)}, not {algorithm!r}."
         )
-    data = as_responses(data)
+    data = as_responses(data, model=model)
     specification = Specification.of(
         data.items,
         model=model,
@@ -101,13 +101,15 @@ def fit(
             specification.builder,
             shared=specification.shared,
             spread=spread,
+            sparse=spread is None,
         )._replace(options=specification.options)
         slots, patterns = setup.slots, setup.patterns
         parameters, u, penalty = specification.constrain(slots, witnesses)
-        plan = first_plan(coding, structure, patterns)
+        plan = first_plan(coding, structure, patterns, setup.people.longest)
         rule = plan.rule(parameters.template, patterns)
         working = dataclasses.replace(patterns, single=True) if single else patterns
-        problem = core.Problem(parameters, working, rule, penalty, plan.probe())
+        blocked = algorithm != "em" and (patterns.sparse or len(u) > engine.MAX_DENSE)
+        problem = core.Problem(parameters, working, rule, penalty, plan.probe(), blocked)
         advance(bar)
         estimate = engine.estimate(setup, problem, plan, u, bar, algorithm)
         if (mirrored := orientation.mirrored(slots, estimate.u, penalty)) is not None:

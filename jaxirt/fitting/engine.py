@@ -11,15 +11,17 @@ from tqdm import tqdm
 
 from jaxirt import core
 from jaxirt.core.optimize import ROUND
-from jaxirt.fitting import faults
+from jaxirt.fitting import faults, uncertainty
 from jaxirt.fitting.plans import Plan, Sampling
 from jaxirt.fitting.precision import compiled
 from jaxirt.fitting.problems import Setup
 from jaxirt.fitting.progress import advance
 from jaxirt.fitting.slots import Slots
-from jaxirt.fitting.uncertainty import Uncertainty, invert
+from jaxirt.fitting.uncertainty import Uncertainty
 
 MOST_PASSES = 1000
+# Past so many parameters, the metric is kept by item.
+MAX_DENSE = 1000
 # For each algorithm: the function, the passes between looks from the host, and the most passes.
 ALGORITHMS = {
     "quasi-newton": (core.fit_marginal, ROUND, MOST_PASSES),
@@ -66,23 +68,28 @@ class Estimate:
 
     @functools.cached_property
     def uncertainty(self) -> Uncertainty:
-        problem = dataclasses.replace(self.problem, data=self.setup.patterns)
+        problem, u = dataclasses.replace(self.problem, data=self.setup.patterns), self.u
+        limits, squares = faults.largest_errors(self.setup.slots, u), self.setup.squared_weights
+        if problem.data.sparse:
+            return uncertainty.invert_by_item(
+                *_item_information(problem, u, squares), limits, len(u)
+            )
+        if problem.blocked and len(u) > uncertainty.MAX_COVARIANCE:
+            return uncertainty.withheld(len(u))
+        whitener: Any = _whitener(problem, u) if problem.blocked else self.step.solution.whitener
         if self.plan.dims > 1:
             rule = Sampling(self.plan.dims, 256).rule(self.step.model, problem.data)
             problem = dataclasses.replace(problem, rule=rule)
-        hessian, meat = _observed_information(problem, self.u, self.setup.squared_weights)
-        limits = faults.largest_errors(self.setup.slots, self.u)
-        return invert(hessian, meat, np.asarray(self.step.solution.whitener), limits)
+        return uncertainty.invert(*_observed_information(problem, u, squares), whitener, limits)
 
     def looks_flat(self) -> bool:
         """Whether the cheap signs of a singular information matrix call for the exact one."""
-        slots, whitener = self.setup.slots, np.asarray(self.step.solution.whitener)
+        slots, rough = self.setup.slots, uncertainty.rough_errors(self.step.solution.whitener)
         # Two factors that nobody answered together have no correlation, which the metric misses.
         rates = np.asarray(self.problem.data.answered) / np.asarray(self.problem.data.size)[:, None]
         apart = (
             self.plan.dims > 1 and (rates[..., None] * slots.factors.pattern).max(1).min() <= 0.5
         )
-        rough = np.sqrt((whitener**2).sum(0))
         return bool(apart or faults.looks_flat(slots, self.u, rough, self.passes))
 
 
@@ -163,3 +170,5 @@ def _steps(algorithm: Any, problem: core.Problem, u: Array, passes: Array) -> St
 # On small data, filtering the arguments would cost as much as a pass.
 _run = compiled(_steps, functools.partial(jax.jit, static_argnums=0))
 _observed_information = compiled(core.observed_information)
+_item_information = compiled(core.item_information)
+_whitener = compiled(lambda problem, u: core.whiten(problem.metric(u)))

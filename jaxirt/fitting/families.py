@@ -91,7 +91,8 @@ def title(families: list[Family]) -> str:
 def parse_families(model: Family | Mapping, items: list) -> list[Family]:
     """A family for each item. Items that a mapping leaves out are graded."""
     by_item = model if isinstance(model, Mapping) else dict.fromkeys(items, model)
-    if unknown := [name for name in by_item if name not in items]:
+    known = set(items)
+    if unknown := [name for name in by_item if name not in known]:
         raise ValueError(f"The models name {listing(unknown)}, which is no item.")
     families = [by_item.get(name, "graded") for name in items]
     families = [family.lower() if isinstance(family, str) else family for family in families]

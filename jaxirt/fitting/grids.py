@@ -25,17 +25,25 @@ def grid(n_nodes: int, shift: float = 0.0, limit: float = LIMIT) -> Grid:
 
 def usual_information(n_options: np.ndarray, answer_rates: np.ndarray) -> np.ndarray:
     """That of items of ordinary strength. It ignores the slopes, so like data share a grid."""
-    return answer_rates.clip(min=0.25) * np.where(n_options > 2, 0.75, 0.45)
+    return answer_rates.clip(min=np.minimum(0.25, 2 * answer_rates)) * np.where(
+        n_options > 2, 0.75, 0.45
+    )
 
 
 def first_size(information: float) -> int:
     return _on_ladder(span(LIMIT) * np.sqrt(5 + information) / 1.05)
 
 
-def informed_size(model: Model, *, limit: float = LIMIT, per_sd: float = 1.0) -> int:
-    """Enough to put `per_sd` nodes within the narrowest posterior standard deviation."""
+def informed_size(
+    model: Model, longest: int | None = None, *, limit: float = LIMIT, per_sd: float = 1.0
+) -> int:
+    """Enough to put `per_sd` nodes within the narrowest posterior standard deviation.
+
+    That is the one of somebody who answers the `longest` best items; by default, all.
+    """
     z = np.linspace(-5, 5, 201)
-    precision = 1 + _test_information(model, z).max(0)
+    best = -np.sort(-_item_information(model, z), axis=1)[:, :longest]
+    precision = 1 + best.sum(1).max(0)
     return _on_ladder(1 + per_sd * (np.sqrt(precision) * spacing(z, 2, limit)).max())
 
 
@@ -43,13 +51,15 @@ def finer_size(n_nodes: int) -> int:
     return _on_ladder(1.5 * n_nodes)
 
 
-def scoring_grid(model: Model) -> Grid:
-    return grid(max(64, informed_size(model, limit=SCORING_LIMIT, per_sd=1.1)), 0.0, SCORING_LIMIT)
+def scoring_grid(model: Model, longest: int | None = None) -> Grid:
+    return grid(
+        max(64, informed_size(model, longest, limit=SCORING_LIMIT, per_sd=1.1)), 0.0, SCORING_LIMIT
+    )
 
 
-def drawing_grid(model: Model) -> Grid:
+def drawing_grid(model: Model, longest: int | None = None) -> Grid:
     """Fine enough that spreading a draw over its cell adds next to no variance."""
-    return grid(informed_size(model, limit=SCORING_LIMIT, per_sd=6), 0.0, SCORING_LIMIT)
+    return grid(informed_size(model, longest, limit=SCORING_LIMIT, per_sd=6), 0.0, SCORING_LIMIT)
 
 
 def search_mesh(model: Model, limit: float) -> np.ndarray:
@@ -64,10 +74,6 @@ def search_mesh(model: Model, limit: float) -> np.ndarray:
 
 def _on_ladder(count: float) -> int:
     return next((size for size in SIZES if size >= count), SIZES[-1])
-
-
-def _test_information(model: Model, z: np.ndarray) -> np.ndarray:
-    return _item_information(model, z).sum(1)
 
 
 @compiled

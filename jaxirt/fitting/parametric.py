@@ -86,7 +86,12 @@ class ParametricFit(Fit):
     ) -> pd.Series:
         """Test constraints, written as for `fit`, jointly and without refitting."""
         estimate = self._marginal("A Wald test")
-        slots, contrasts, gaps = estimate.setup.slots, [], []
+        covariance, slots, contrasts, gaps = (
+            self._covariance(whole=True),
+            estimate.setup.slots,
+            [],
+            [],
+        )
         values = slots.values_at(estimate.u)
         # A fixed slot's index, -1, picks the row of zeros.
         rows, index = np.eye(len(estimate.u) + 1, len(estimate.u)), slots.index
@@ -105,7 +110,7 @@ class ParametricFit(Fit):
         if not np.any(contrasts):
             raise ValueError("The test names no constraint that the fit does not have already.")
         df, contrasts = np.linalg.matrix_rank(np.array(contrasts)), np.array(contrasts)
-        variance = contrasts @ self._covariance() @ contrasts.T
+        variance = contrasts @ covariance @ contrasts.T
         statistic = gaps @ np.linalg.pinv(variance, 1e-12, hermitian=True) @ gaps
         if contrasts[:, estimate.uncertainty.lost].any():
             statistic = np.nan
@@ -131,7 +136,7 @@ class ParametricFit(Fit):
             counts=self._item_parameters(np.s_[number : number + 1]),
             origin=None,
             axis=NormalAxis.of(grouped),
-            n_persons=np.nan if data is None else data.counts() @ (data.answers.max(0) >= 0),
+            n_persons=np.nan if data is None else data.counts() @ (data.n_answers() > 0),
         )
 
     def rotate(

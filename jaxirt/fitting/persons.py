@@ -51,12 +51,14 @@ class Persons(Curves):
         if draws < 1:
             raise ValueError(f"draws must be at least 1, not {draws}.")
         dims, columns = len(self.factors), {}
-        persons = scoring.people(self.coding, self.responses(data), narrow=dims > 1, merge=False)
+        persons = scoring.people(
+            self.coding, self.responses(data), narrow=dims > 1, merge=False, sparse=True
+        )
         seeds = np.random.default_rng(seed).integers(2**31, size=(draws, 2))
         with progress("Drawing", draws) as bar:
             for number, (rule_seed, draw_seed) in enumerate(seeds):
                 if dims == 1:
-                    rule = grids.drawing_grid(self.grouped)
+                    rule = grids.drawing_grid(self.grouped, persons.longest)
                 else:
                     rule = Sampling(dims, 512).seeded(self.grouped, persons.patterns, rule_seed)
                 values = _plausible(self.grouped, persons.patterns, rule, np.array(draw_seed))
@@ -99,14 +101,15 @@ class Persons(Curves):
             raise ValueError("This model has no calibration data. Pass some answers.")
         return self.data
 
-    def _people(self, data: Any) -> scoring.People:
-        if data is None and self.estimate is not None:
+    def _people(self, data: Any, *, sparse: bool = True) -> scoring.People:
+        if data is None and self.estimate and (sparse or not self.estimate.setup.people.longest):
             return self.estimate.setup.people
-        return scoring.people(self.coding, self.responses(data), narrow=len(self.factors) > 1)
+        narrow = len(self.factors) > 1
+        return scoring.people(self.coding, self.responses(data), narrow=narrow, sparse=sparse)
 
     def _rule(self, persons: scoring.People) -> core.Rule:
         if self.plan is None or len(self.factors) == 1:
-            return self.axis.grid(self.grouped)
+            return self.axis.grid(self.grouped, persons.longest)
         return self.plan.rule(self.grouped, persons.patterns)
 
     def _by_factor(self, **columns: Any) -> dict[str, np.ndarray]:

@@ -60,21 +60,24 @@ class Plan(abc.ABC):
     def probe(self) -> core.Grid:
         """Points for the optimiser's metric."""
         if self.dims == 1:
-            return grids.grid(self.size * 5 // 12 + 4, 0.0, 5.0)
+            return grids.grid(min(self.size * 5 // 12 + 4, 64), 0.0, 5.0)
         return _symmetric_points(64, self.dims)
 
 
 @dataclasses.dataclass(frozen=True)
 class Line(Plan):
+    """`longest` is the most items that anybody answered, if that is far from all."""
+
     size: int
+    longest: int | None = None
     dims = 1
 
     def rule(self, model: core.Model, data: core.Patterns, *, twin: bool = False) -> core.Rule:
         return grids.grid(self.size, twin / 2)
 
     def finer(self, model: core.Model) -> Plan | None:
-        size = max(grids.finer_size(self.size), grids.informed_size(model))
-        return Line(size) if size > self.size else None
+        size = max(grids.finer_size(self.size), grids.informed_size(model, self.longest))
+        return Line(size, self.longest) if size > self.size else None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -117,12 +120,14 @@ class Sampling(Plan):
         return max(0.25, 0.01 * math.sqrt(n)), 0.002 * n_free
 
 
-def first_plan(coding: Coding, factors: Factors, data: core.Patterns) -> Plan:
+def first_plan(
+    coding: Coding, factors: Factors, data: core.Patterns, longest: int | None = None
+) -> Plan:
     rates = np.asarray(data.answered).reshape(-1, len(coding.items)).sum(0) / np.sum(data.size)
     information = grids.usual_information(coding.n_options, rates)
     dims, pattern = len(factors), factors.pattern
     if dims == 1:
-        return Line(grids.first_size(information.sum()))
+        return Line(grids.first_size(information.sum()), longest)
     most = (information @ (pattern / pattern.sum(1, keepdims=True))).max()
     wanted = span(_limit(dims)) * math.sqrt(5 + most) / {2: 0.95, 3: 1.15}.get(dims, 1.45)
     return _product_or_sampling(pattern, wanted)

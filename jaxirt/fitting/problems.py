@@ -41,10 +41,11 @@ def set_up(
     *,
     shared: np.ndarray | None = None,
     spread: Spread | None = None,
+    sparse: bool = False,
 ) -> Setup:
     """Exploratory factors are held still by zeros on `shared` items, if there are enough."""
     dims = len(factors)
-    persons = people(coding, data, narrow=dims > 1)
+    persons = people(coding, data, narrow=dims > 1, sparse=sparse)
     patterns, squares = persons.patterns, None
     if spread is not None:
         patterns, squares = spread.patterns(coding, data, narrow=dims > 1)

@@ -31,7 +31,7 @@ from jaxirt.fitting.persons import Persons
 from jaxirt.fitting.plans import Plan, population_grid
 from jaxirt.fitting.precision import compiled, padded
 from jaxirt.fitting.records import Record
-from jaxirt.fitting.uncertainty import delta_method, known, report_slopes
+from jaxirt.fitting.uncertainty import MAX_COVARIANCE, delta_method, known, report_slopes
 from jaxirt.fitting.units import Base
 
 _information = compiled(core.information)
@@ -183,7 +183,7 @@ class Fit(Persons, Checks):
             fit = bands.from_blocks(self.grouped, self.record.blocks)
         else:
             estimate = self._marginal("A confidence band")
-            fit = estimate.problem.parameters, estimate.u, self._covariance()
+            fit = estimate.problem.parameters, estimate.u, self._covariance(whole=True)
         rows, nats, _ = self._curves(index)
         return bands.band_table(self.coding, rows, nats, self._units(base), level, fit)
 
@@ -212,7 +212,7 @@ class Fit(Persons, Checks):
             normal=isinstance(self.axis, NormalAxis),
             given=self.data if given is None else given,
             grid=self._population(),
-            people=lambda: self._people(given),
+            people=lambda: self._people(given, sparse=False),
             rule=self._rule if len(self.factors) > 1 else lambda _: self._population(),
             estimate=self.estimate if own else None,
             item_parameters=self._item_parameters() if own else np.zeros(len(self.coding.items)),
@@ -222,6 +222,8 @@ class Fit(Persons, Checks):
         """What shows data to be the calibration's again, or its complete rows, in any order."""
         if self.data is None:
             return [] if self.record is None else self.record.tallies
+        if self.data.sparse is not None:
+            return [self.coding.fingerprint(self.data)]
         complete = self.data.take(self.coding.options(self.data).min(0) >= 0)
         return [self.coding.fingerprint(rows) for rows in (self.data, complete) if len(rows)]
 
@@ -275,9 +277,16 @@ class Fit(Persons, Checks):
             raise ValueError(f"{wanted} needs a model that comes straight from a marginal fit.")
         return self.estimate
 
-    def _covariance(self) -> np.ndarray:
+    def _covariance(self, *, whole: bool = False) -> Any:
         estimate = self._marginal("A standard error")
         covariance, lost = estimate.uncertainty
+        if whole and not isinstance(covariance, np.ndarray):
+            raise ValueError(f"Bands and Wald tests are limited to {MAX_COVARIANCE:,} parameters.")
+        if not isinstance(covariance, np.ndarray) and not estimate.problem.data.sparse:
+            notify(
+                f"There are no standard errors for more than {MAX_COVARIANCE:,} parameters, unless "
+                "the data are sparse. jaxirt.bootstrap gives them."
+            )
         if lost.any():
             notify(f"Some standard errors are missing: {undetermined(estimate.setup.slots, lost)}.")
         return covariance

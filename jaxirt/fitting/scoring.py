@@ -11,6 +11,7 @@ from jaxirt.data.coding import Coding
 from jaxirt.data.notices import notify
 from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses
+from jaxirt.data.sparse import pack_sparse
 from jaxirt.fitting import grids
 from jaxirt.fitting.axes import Axis
 from jaxirt.fitting.precision import compiled, float64
@@ -26,12 +27,13 @@ _index_scores = compiled(core.index_scores)
 
 
 class People(NamedTuple):
-    """People ready for the core."""
+    """People ready for the core. For sparse data, `longest` is the most items that one answered."""
 
     ids: pd.Index
     patterns: core.Patterns
     position: np.ndarray
     silent: np.ndarray
+    longest: int | None = None
 
     def by_row(self, results: Any) -> Any:
         """Put the core's results in the order of the input rows."""
@@ -45,7 +47,21 @@ class People(NamedTuple):
 
 
 @float64
-def people(coding: Coding, data: Responses, *, narrow: bool = False, merge: bool = True) -> People:
+def people(
+    coding: Coding,
+    data: Responses,
+    *,
+    narrow: bool = False,
+    merge: bool = True,
+    sparse: bool = False,
+) -> People:
+    """With `sparse`, such data stay a list of answers, which only one-factor rules can take."""
+    if sparse and not narrow and coding.lists(data):
+        groups = coding.membership(data), len(coding.groups)
+        packed, lengths = pack_sparse(
+            coding.listed(data), coding.n_options, data.row_weights(), *groups
+        )
+        return People(data.ids, *packed, lengths == 0, int(lengths.max()))
     options = coding.options(data)
     packed = pack(
         options,

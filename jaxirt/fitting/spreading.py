@@ -130,7 +130,7 @@ class Spread:
         """`Responses.row_weights`, scaled over all processes."""
         if data.weights is None:
             return data.counts()
-        people = data.counts() * (data.weights > 0) * (data.answers.max(0) >= 0)
+        people = data.counts() * (data.weights > 0) * (data.n_answers() > 0)
         count, total = self._total([people.sum(), people @ data.weights])
         return data.counts() * data.weights * count / total
 

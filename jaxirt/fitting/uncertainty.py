@@ -9,16 +9,34 @@ import scipy.linalg
 from jaxtyping import Array
 
 from jaxirt import core
+from jaxirt.core.blocks import Blocks
 
 # A direction is lost if its information is below this share of what the optimiser's metric expects.
 # Unlike a raw eigenvalue, that share does not shrink with long tests or rare options.
 SINGULAR = 2e-3
 # The variance that stands for "unknown": NaN would spread through every product.
 UNKNOWN = 1e30
+# Past so many parameters, their whole covariance matrix is never formed.
+MAX_COVARIANCE = 6000
+
+
+class ByItem:
+    """A block-diagonal covariance, indexed like the matrix that it stands for."""
+
+    def __init__(self, blocks: Blocks, size: int) -> None:
+        self.values = np.concatenate([blocks.values, np.zeros_like(blocks.values[:1])])
+        self.home, self.place = np.full(size, -1), np.zeros(size, int)
+        owned = np.nonzero(np.asarray(blocks.index) >= 0)
+        self.home[blocks.index[owned]], self.place[blocks.index[owned]] = owned
+
+    def __getitem__(self, where: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        row, column = where
+        own = self.values[self.home[row], self.place[row], self.place[column]]
+        return own * (self.home[row] == self.home[column])
 
 
 class Uncertainty(NamedTuple):
-    covariance: np.ndarray
+    covariance: Any
     lost: np.ndarray
 
 
@@ -49,6 +67,41 @@ def invert(
     covariance[lost], covariance[:, lost] = 0, 0
     covariance[lost, lost] = UNKNOWN
     return Uncertainty(covariance, lost)
+
+
+def invert_by_item(
+    hessian: Blocks, meat: Blocks | None, limits: np.ndarray, size: int
+) -> Uncertainty:
+    """`invert` for each item's own block. An item with any lost direction is lost as a whole."""
+    index, identity = np.asarray(hessian.index), np.eye(hessian.index.shape[1])
+    used = (index >= 0)[..., None] & (index >= 0)[:, None]
+    sizes, directions = np.linalg.eigh(np.where(used, np.nan_to_num(hessian.values), identity))
+    inverse = directions / sizes.clip(min=1 / UNKNOWN)[:, None] @ directions.mT
+    gone = (np.diagonal(inverse, axis1=1, axis2=2) > limits[index] ** 2) & (index >= 0)
+    inverse = inverse if meat is None else inverse @ (np.asarray(meat.values) * used) @ inverse
+    inverse[gone.any(1)] = UNKNOWN * identity
+    lost = np.zeros(size, bool)
+    lost[index[gone.any(1, keepdims=True) & (index >= 0)]] = True
+    covariance = ByItem(hessian._replace(values=inverse), size)
+    every = np.arange(size)
+    return Uncertainty(
+        covariance if size > MAX_COVARIANCE else covariance[every[:, None], every], lost
+    )
+
+
+def withheld(size: int) -> Uncertainty:
+    nothing: Any = np.full((1, 1), -1), np.zeros((1, 1, 1))
+    return Uncertainty(ByItem(Blocks(*nothing), size), np.zeros(size, bool))
+
+
+def rough_errors(whitener: Any) -> np.ndarray:
+    """The standard errors that the optimiser's metric implies, or its blocks alone."""
+    if isinstance(whitener, np.ndarray):
+        return np.sqrt((whitener**2).sum(0))
+    index, roots = whitener.roots
+    rough = np.zeros(len(whitener.basis))
+    rough[index[index >= 0]] = np.sqrt((roots**2).sum(1))[index >= 0]
+    return rough
 
 
 def report_slopes(model: core.Model) -> list[Array]:

@@ -28,8 +28,10 @@ def chosen(coding: Coding, data: Responses) -> np.ndarray:
     """Whether anybody chose each option, by group, item and option."""
     membership, weights = coding.membership(data), data.row_weights()
     n_groups, size = len(coding.groups), coding.mask.shape[1] + 1
-    first = 1 + size * (0 if membership is None else membership.astype(int))
-    counts = [np.bincount(first + row, weights, n_groups * size) for row in coding.options(data)]
+    first = 1 + size * (np.zeros(len(data), int) if membership is None else membership.astype(int))
+    counts = [
+        np.bincount(first[own] + x, weights[own], n_groups * size) for own, x in coding.listed(data)
+    ]
     return np.array(counts).reshape(-1, n_groups, size).swapaxes(0, 1)[..., 1:] > 0
 
 

@@ -100,12 +100,6 @@ def test_new_people_are_scored_in_their_own_group(table, partial):
         partial.score(rows.assign(sex="x"))
 
 
-def test_an_option_that_one_group_never_chose(table):
-    data = jaxirt.Responses(table.assign(q6=table["q6"].where(table["sex"] == "f", 0)), group="sex")
-    with pytest.raises(ValueError, match=r"group 'm' answered 1, 2 to 'q6'"):
-        jaxirt.fit(data, invariant=ANCHORS)
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -31,9 +31,14 @@ def log_between(link: Link, eta: Array, upper: Array, lower: Array) -> Array:
     high, low = eta + upper, eta + lower
     if link == "logit":
         # sigmoid(a) - sigmoid(b) = sigmoid(a) sigmoid(-b) (1 - exp(b - a))
-        return log_cdf(link, high) + log_cdf(link, -low) + jnp.log(-jnp.expm1(lower - upper))
+        return log_cdf(link, high) + log_cdf(link, -low) + _log_gap(lower - upper)
     # By symmetry, work in the left tail, where the logarithms keep their digits.
     right = high + low > 0
     large = log_cdf(link, jnp.where(right, -low, high))
     small = log_cdf(link, jnp.where(right, -high, low))
-    return large + jnp.log(-jnp.expm1(small - large))
+    return large + _log_gap(jnp.where(lower == upper, 0, small - large))
+
+
+def _log_gap(x: Array) -> Array:
+    """`ln(1 - exp(x))`, kept finite for an option that equal intercepts have closed."""
+    return jnp.log(-jnp.expm1(jnp.where(x == 0, -1e-13, x)))

@@ -122,8 +122,7 @@ def resampled(data: Responses, seed: int) -> Source:
     """People drawn with replacement, each in the place of one of their own group."""
     membership = np.zeros(len(data), int) if data.membership is None else data.membership
     strata = [np.flatnonzero(membership == g) for g in np.unique(membership)]
-    data = data.without(())
-    data.categories = {name: data.categories.get(name, data.codes[name]) for name in data.items}
+    data = data.declared()
 
     def source(numbers: range) -> tuple[Responses, None]:
         streams = [np.random.default_rng((seed, r)) for r in numbers]

@@ -97,7 +97,7 @@ def bootstrap(
     if not isinstance(fit, Fit) or fit.data is None:
         raise ValueError("The bootstrap needs a parametric or surprisal fit that has its data.")
     data = fit.data.unrolled()
-    data = data.take((data.answers.max(0) >= 0) & (data.row_weights() > 0))
+    data = data.take((data.n_answers() > 0) & (data.row_weights() > 0))
     if method == "nonparametric":
         source = conditions.resampled(data, seed)
     elif data.weights is not None:

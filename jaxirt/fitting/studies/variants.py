@@ -43,9 +43,7 @@ def replication(data: Responses, number: int, count: int) -> Responses:
 def prepare(data: Responses, count: int, model: Specification, hardware: Hardware) -> Prepared:
     """What `fit` would set up for each replication, with its host work done once per variant."""
     pooled = model.coding(data)
-    # Once the whole stack has passed the screening, its codes count as declared.
-    data = data.without(())
-    data.categories = {name: data.categories.get(name, data.codes[name]) for name in data.items}
+    data = data.declared()
     options = pooled.options(data).reshape(len(pooled.items), count, -1).swapaxes(0, 1).copy()
     weights, membership = data.row_weights().reshape(count, -1), pooled.membership(data)
     membership = None if membership is None else membership[: options.shape[2]]
