@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
@@ -24,9 +25,9 @@ def as_code(value: Any) -> Hashable:
         try:
             number = float(value)
         except ValueError:
-            return value.strip()
+            number = math.nan
         if not math.isfinite(number):
-            return value.strip()
+            return unicodedata.normalize("NFC", " ".join(value.split()))
         value = number
     if isinstance(value, numbers.Real | np.bool_):
         return int(value) if float(value).is_integer() else float(value)  # pyright: ignore
@@ -146,5 +147,6 @@ def _is_customary(code: float) -> bool:
 def _too_many(name: Hashable, count: int) -> ValueError:
     return ValueError(
         f"Column {name!r} has {count} different values, and an item has at most {MAX_OPTIONS} "
-        "options. If it identifies people, name it with id=; otherwise leave it out of items=."
+        "options. If it identifies people, name it with id=; otherwise leave it out of items=. "
+        "A table with a row for each answer needs item= and response=, or Responses.from_long."
     )

@@ -18,10 +18,10 @@ SEPARATORS = "\t;,|"
 # The layout is judged from this many rows at the top.
 HEAD = 100
 SUMMARIES = re.compile(r"\s*(grand )?(totals?|sum|mean|average)\W*", re.IGNORECASE)
-# A number under each decimal mark; the other mark may stand between thousands.
+# A number under each decimal mark; the other mark, or a hard space, may stand between thousands.
 NUMBERS = {
     mark: re.compile(rf"[-+]?([1-9]\d{{0,2}}([{other}]\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?")
-    for mark, other in (".,", ",.")
+    for mark, other in ((".", ",\xa0\u202f"), (",", ".\xa0\u202f"))
 }
 
 
@@ -147,7 +147,7 @@ def _is_numeric(cell: str) -> bool:
 def _extra_rows(below: list[Row], blanks: Collection[str]) -> int:
     """The rows between the header and the data: known in a Qualtrics export, and else refused."""
     for number, row in enumerate(below[:2]):
-        if all(cell.startswith('{"ImportId"') for cell in row.filled):
+        if any(cell.startswith('{"ImportId"') for cell in row.filled):
             return number + 1
     columns = list(zip_longest(*(row.cells for row in below), fillvalue=""))
     strange, judged = [], 0
@@ -234,7 +234,7 @@ def _numbers(column: pd.Series, marks: str, blanks: Collection[str]) -> pd.Serie
 
 def _number(cell: Any, mark: str) -> Any:
     if isinstance(cell, str) and NUMBERS[mark].fullmatch(text := cell.replace("\u2212", "-")):
-        code = as_code(text.replace("," if mark == "." else ".", "").replace(mark, "."))
+        code = as_code(re.sub(rf"[^-+\deE{mark}]", "", text).replace(mark, "."))
         return code if is_number(code) else cell
     return cell
 
