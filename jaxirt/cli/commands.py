@@ -145,7 +145,8 @@ def score(
 def _indicators(fit: Any, file: Path, id: Text, missing: list, reading: dict) -> pd.DataFrame:
     """The table for a JPD index, with its ids as the index."""
     name = id or fit.id or "id"
-    table = open_table(file, {"id": name, "missing": missing}, **reading)
+    words = [code for column in fit.columns for code in column.codes or ()]
+    table = open_table(file, {"id": name, "missing": missing, "categories": words}, **reading)
     require("The table has no column", [id] if id else [], table.columns)
     table = table.set_index(name) if name in table and name not in fit.items else table
     table = table.rename(columns={str(item): item for item in fit.items})

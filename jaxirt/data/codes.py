@@ -74,7 +74,7 @@ def encode(
 
     `rows` are the cells' places in their table, for messages.
     """
-    positions, values = pd.factorize(column)
+    positions, values = _factorize(column)
     if len(values) > 4 * MAX_OPTIONS:
         raise _too_many(name, len(values))
     found = [as_code(value) for value in values.tolist()]
@@ -107,10 +107,28 @@ def encode(
     if len(codes) > MAX_OPTIONS:
         raise _too_many(name, len(codes))
     option = {code: number for number, code in enumerate(codes)}
-    # The appended entry serves position -1, which is how pandas marks an empty cell.
-    return np.array([option.get(code, -1) for code in found] + [-1], np.int8)[positions], tuple(
-        codes
-    )
+    numbers = [option.get(code, -1) for code in found]
+    if numbers != list(range(len(found))):
+        # The appended entry serves position -1, which is how pandas marks an empty cell.
+        positions = np.array([*numbers, -1], np.int8)[positions]
+    return positions.astype(np.int8, copy=False), tuple(codes)
+
+
+def _factorize(column: Any) -> tuple[np.ndarray, Any]:
+    """`pd.factorize`, but several times faster on a long column of small whole numbers."""
+    if len(column) < 10_000 or column.dtype not in (np.float64, np.float32, np.int64, np.int32):
+        return pd.factorize(column)
+    x = np.asarray(column)
+    with np.errstate(invalid="ignore"):
+        small = np.fmax(x, -128, out=np.empty(len(x), np.int8), casting="unsafe")
+    n_empty, raw = np.count_nonzero(x != x), small.tobytes()
+    values = [value for value in range(-127, 128) if value % 256 in raw]
+    exact = np.count_nonzero(small != x) == n_empty == np.count_nonzero(small == -128)
+    if not exact or len(values) > MAX_OPTIONS:
+        return pd.factorize(column)
+    table = np.full(256, -1, np.int8)
+    table[values] = range(len(values))
+    return np.frombuffer(bytearray(raw).translate(table.tobytes()), np.int8), np.array(values)
 
 
 def unknown_code(name: Hashable, code: Hashable, row: int, known: Iterable) -> ValueError:

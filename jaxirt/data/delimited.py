@@ -44,8 +44,8 @@ def parse(
     skip: int | None = None,
 ) -> pd.DataFrame:
     """The table in a text whose lines end in a newline. The columns `typed` stay text."""
-    if decimal not in (None, ".", ",") or (sep is not None and len(sep) != 1):
-        raise ValueError('sep= must be one character, and decimal= "." or ",".')
+    if decimal not in (None, ".", ",") or (sep is not None and len(sep.encode()) != 1):
+        raise ValueError('sep= must be one ASCII character, and decimal= "." or ",".')
     if min(header or 0, skip or 0) < 0:
         raise ValueError("header= and skip= cannot be negative.")
     sep = sep or max(SEPARATORS, key=lambda candidate: _evenness(text, candidate))
@@ -63,9 +63,14 @@ def parse(
 
     # R and pandas save their row labels under an empty name.
     typed = {*typed, "(column 1)"} & set(names)
-    body = text.encode().split(b"\n", start)[start:] or [b""]
-    table = _cells(body[0], names, typed, blanks, sep, decimal or ("," if sep == ";" else "."))
-    if table is None or _has_short_rows(body[0], table, sep):
+    file = io.BytesIO(raw := text.encode())
+    offset = sum(len(file.readline()) for _ in range(start))
+    # Passing over spaces slows pandas, and few files have any.
+    layout = {"sep": sep, "skipinitialspace": raw.find(b" ", offset) >= 0}
+    table = _cells(
+        file, names, typed, blanks, decimal=decimal or ("," if sep == ";" else "."), **layout
+    )
+    if table is None or _has_short_rows(raw, offset, table, sep):
         _refuse_ragged_rows(text, sep, start, top)
     if table is None:
         raise ValueError('A quotation mark (") opens a cell and is never closed.')
@@ -168,7 +173,7 @@ def _extra_rows(below: list[Row], blanks: Collection[str]) -> int:
 
 
 def _cells(
-    body: bytes, names: list, typed: Collection, blanks: Collection[str], sep: str, decimal: str
+    file: io.BytesIO, names: list, typed: Collection, blanks: Collection[str], **layout: Any
 ) -> pd.DataFrame | None:
     """None if the rows do not fit the names."""
     with warnings.catch_warnings():
@@ -177,12 +182,10 @@ def _cells(
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         try:
             return pd.read_csv(
-                io.BytesIO(body),
-                sep=sep,
-                decimal=decimal,
+                file,
+                **layout,
                 names=names,
                 index_col=False,
-                skipinitialspace=True,
                 keep_default_na=False,
                 na_values={name: [""] if name in typed else ["", *blanks] for name in names},
                 dtype=dict.fromkeys(typed, str),
@@ -191,13 +194,17 @@ def _cells(
             return None
 
 
-def _has_short_rows(body: bytes, table: pd.DataFrame, sep: str) -> bool:
+def _has_short_rows(raw: bytes, offset: int, table: pd.DataFrame, sep: str) -> bool:
     """pandas pads a short row, whose answers may then stand under the wrong items."""
     if not table.iloc[:, -1].isna().any():
         return False
-    # Every other piece lies outside quotation marks.
-    bare = b"".join(body.split(b'"')[::2]) if b'"' in body else body
-    return bare.count(sep.encode()) != (table.shape[1] - 1) * len(table)
+    if raw.find(b'"', offset) >= 0:
+        # Every other piece lies outside quotation marks.
+        raw, offset = b"".join(raw[offset:].split(b'"')[::2]), 0
+    view = np.frombuffer(raw, np.uint8, offset=offset)
+    pieces = np.array_split(view, 1 + len(view) // 2**18)
+    count = sum(np.count_nonzero(piece == ord(sep)) for piece in pieces)
+    return count != (table.shape[1] - 1) * len(table)
 
 
 def _refuse_ragged_rows(text: str, sep: str, start: int, top: Row) -> None:

@@ -1,14 +1,25 @@
+import io
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
-from jaxirt.cli import app
+import jaxirt
+from jaxirt.cli import app, output
+
+SAVED = Path(__file__).parents[1] / "data" / "saved"
+WORDS = "Never,Rarely,Sometimes,Often,Always"
 
 
 @pytest.fixture
 def run(tmp_path):
-    return lambda *args: CliRunner().invoke(app, [*map(str, args), "--out", str(tmp_path / "out")])
+    return lambda *args: invoke(*args, "--no-report", "--out", tmp_path / "out")
+
+
+def invoke(*args):
+    return CliRunner().invoke(app, list(map(str, args)))
 
 
 def test_the_demo_says_that_it_is_simulated_and_keeps_earlier_results(run, tmp_path):
@@ -49,11 +60,88 @@ def test_bfi(run, tmp_path, reference):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("constant_item", "'same'"), ("absent", "absent.csv")]
+    ("name", "flags", "message"),
+    [
+        ("constant_item", [], "'same'"),
+        ("absent", [], "absent.csv"),
+        ("missing_codes", [], "'q5' holds 9, which looks like a code for a missing answer"),
+        ("weights", [], "'w' has the name of a column that is no item"),
+        ("text_labels", ["--id", "ResponseId"], "give their order in --categories"),
+        ("sparse_long", [], "'0304' answers item 'i24' twice"),
+        ("clean", ["--encoding", "klingon"], "klingon"),
+        ("clean", ["--sep", "tab"], "give it as --sep"),
+        ("clean", ["--skip", "900"], "empty"),
+    ],
 )
-def test_an_error_is_one_message(run, tmp_path, awkward, name, message):
-    result = run("analyze", awkward / f"{name}.csv")
-    assert (
-        result.exit_code == 1 and result.stderr.startswith("Error: ") and message in result.stderr
-    )
+def test_an_error_is_one_message(run, tmp_path, awkward, name, flags, message):
+    result = run("analyze", awkward / f"{name}.csv", *flags)
+    assert result.exit_code == 1 and type(result.exception) is SystemExit
+    assert result.stderr.startswith("Error: ") and message in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_saved_model_reads_new_files_as_it_read_its_own(run, tmp_path, scale):
+    table = scale.table.assign(q1=3 - scale.table["q1"]).map(WORDS.split(",").__getitem__)
+    table = table.assign(who=["=1+1", *(f"{n:04}" for n in range(809))])
+    table.loc[0, "q2"] = "Refused"
+    table.to_csv(file := tmp_path / "in.csv", sep=";", index=False)
+    flags = "--id", "who", "--reverse", "q1", "--missing", "Refused"
+    assert (
+        run("analyze", file, *flags, "--categories", WORDS.removesuffix(",Always")).exit_code == 0
+    )
+    first = pd.read_csv(tmp_path / "out" / "scores.csv", dtype={"who": str}, index_col="who")
+    table.head(20).iloc[:, ::-1].to_excel(new := tmp_path / "new.xlsx", index=False)
+    for model, column in (("graded", "theta"), ("surprisal", "index")):
+        result = invoke("score", tmp_path / "out" / f"{model}.jaxirt", new)
+        assert (result.exit_code, result.stderr) == (0, "")
+        scores = pd.read_csv(io.StringIO(result.stdout), dtype={"who": str}, index_col="who")
+        assert scores.index[:2].tolist() == ["'=1+1", "0000"]
+        assert_allclose(scores[column], first[column].head(20), atol=1e-9)
+
+
+def test_scores_replace_a_file_only_on_request_and_an_input_never(tmp_path):
+    model, out = SAVED / "parametric.jaxirt", tmp_path / "scores.csv"
+    (new := tmp_path / "new.csv").write_text(
+        (SAVED / "answers.csv").read_text().replace("-99", "7")
+    )
+    out.write_text("mine")
+    assert "--overwrite" in invoke("score", model, new, "--out", out).stderr
+    assert "would replace" in invoke("score", model, new, "--out", new, "--overwrite").stderr
+    failed = invoke("score", model, new, "--out", out, "--overwrite")
+    assert "'q3' has the answer 7 in row 2" in failed.stderr and out.read_text() == "mine"
+    flags = "--missing", "7", "--method", "wle", "--overwrite"
+    assert invoke("score", model, new, "--out", out, *flags).exit_code == 0
+    expected = jaxirt.load(model).score(SAVED / "answers.csv", method="wle")
+    assert_allclose(pd.read_csv(out, index_col="id"), expected)
+
+
+def test_a_jpd_index_scores_a_file():
+    result = invoke("score", SAVED / "jpd.jaxirt", SAVED / "answers.csv")
+    scores = pd.read_csv(io.StringIO(result.stdout), dtype={"id": str}, index_col="id")
+    expected = pd.read_csv(SAVED / "jpd.csv", dtype={"id": str}, index_col="id")
+    pd.testing.assert_frame_equal(scores, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("answers.csv", "not a file that jaxirt saved"),
+        ("study.jaxirt", "no model"),
+        ("x", "No such"),
+    ],
+)
+def test_only_a_model_scores(model, message):
+    result = invoke("score", SAVED / model, SAVED / "answers.csv")
+    assert result.exit_code == 1 and message in result.stderr and not result.stdout
+
+
+def test_a_failure_while_writing_leaves_every_earlier_result(tmp_path):
+    def full_disk(path):
+        path.write_text("half")
+        raise OSError("No space left")
+
+    for name in "ab":
+        (tmp_path / name).write_text("old")
+    with pytest.raises(OSError, match="No space"):
+        output.write_results(tmp_path, {"a": pd.DataFrame({"x": [1]}), "b": full_disk})
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old", "old"]

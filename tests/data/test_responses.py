@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxirt
@@ -28,6 +28,18 @@ def test_words_follow_the_given_order_and_never_the_alphabet():
     assert jaxirt.Responses({"a": ordered}).answers.tolist() == [[2, 0, 1]]
     with pytest.raises(ValueError, match=r"'a' holds 'Severe' in row 1.*categories="):
         jaxirt.Responses({"a": words})
+
+
+@given(
+    codes=st.sets(st.sampled_from([-999, -128, -99, 0, 1, 0.5, 127, 128, 256, 1e10]), min_size=1),
+    gaps=st.booleans(),
+)
+@settings(max_examples=60)
+def test_a_long_column_is_coded_like_a_short_one(codes, gaps):
+    short = pd.DataFrame({"a": [*codes, *[np.nan] * gaps]})
+    few, many = jaxirt.Responses(short), jaxirt.Responses(short.loc[np.tile(short.index, 10_000)])
+    assert many.codes == few.codes == {"a": tuple(sorted(codes))}
+    assert (many.answers == np.tile(few.answers, 10_000)).all()
 
 
 def test_masked_and_boolean_arrays():

@@ -76,7 +76,7 @@ def test_every_analysis_refuses_undeclared_trouble(awkward, analysis, name, mess
 
 
 def test_a_survey_export(awkward):
-    with pytest.raises(ValueError, match="'q1' holds 'Sometimes' in row 1.*give their order"):
+    with pytest.raises(ValueError, match=r"'q1' holds 'Sometimes' in row 1.*give their order"):
         jaxirt.read(awkward / "text_labels.csv", id="ResponseId")
     data = jaxirt.read(awkward / "text_labels.csv", id="ResponseId", categories=WORDS)
     assert data.ids.tolist() == [f"R_{n:04}" for n in range(500)]
@@ -163,7 +163,8 @@ def test_too_few_people_for_guessing(awkward):
     assert again.loglik == result.loglik >= simpler.loglik and not result.converged
     assert (again.model.items.logit_guessing == result.model.items.logit_guessing).all()
     with pytest.warns(jaxirt.FitWarning, match="standard errors are missing: .* do not determine"):
-        assert result.parameters()["se"].isna().any()
+        errors = result.parameters().query("parameter == 'guessing'")
+    assert (errors["se"].isna() == (errors["estimate"] < 1e-3)).all()
 
 
 def test_sparse_long_data(awkward, tmp_path):

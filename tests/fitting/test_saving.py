@@ -104,7 +104,7 @@ def test_several_factors_rotated_or_not(reloaded):
     assert reloaded(rotated).plan == rotated.plan
 
 
-def test_published_items_of_every_family_with_odd_labels(reloaded):
+def every_family():
     names = [("a", 1), 2, 2.5, "$tuple", "=é"]
     rows = [
         {"a": 1.0, "b1": -1, "b2": 1},
@@ -122,7 +122,11 @@ def test_published_items_of_every_family_with_odd_labels(reloaded):
         mean=0.3,
         sd=1.1,
     )
-    table = pd.DataFrame([[0, 1, 0, 2, "yes"], [2, 1, None, 1, 0.5]], columns=index)
+    return fit, pd.DataFrame([[0, 1, 0, 2, "yes"], [2, 1, None, 1, 0.5]], columns=index)
+
+
+def test_published_items_of_every_family_with_odd_labels(reloaded):
+    fit, table = every_family()
     loaded = reloaded(fit)
     assert loaded.coding == fit.coding
     assert_alike(fit, loaded, table, ["eap"], ["parameters"])
@@ -247,3 +251,14 @@ def test_version_1_models_score_as_when_they_were_written(name):
     if name != "cycle":
         bands = pd.read_csv(SAVED / f"{name}_bands.csv")
         assert_allclose(fit.bands([20]).head(4), bands, atol=1e-6)
+
+
+def test_version_1_items_of_every_family():
+    fit, table = every_family()
+    assert_alike(fit, jaxirt.load(SAVED / "families.jaxirt"), table, [], ["parameters"])
+
+
+@pytest.mark.parametrize(("name", "table"), [("many", "parameters"), ("study", "summary")])
+def test_version_1_simulation_results(name, table):
+    found = getattr(jaxirt.load(SAVED / f"{name}.jaxirt"), table)().select_dtypes(float)
+    assert_allclose(found.head(4), pd.read_csv(SAVED / f"{name}.csv"), atol=1e-6)
