@@ -164,4 +164,4 @@ def write_csv(table: pd.DataFrame, path: Any) -> None:
         if not pd.api.types.is_numeric_dtype(dtype):
             cells = [as_text(cell) for cell in table.iloc[:, position].tolist()]
             table.isetitem(position, np.fromiter(cells, object, len(cells)))
-    table.rename(columns=as_text).to_csv(path, index=False)
+    table.rename(columns=as_text).to_csv(path, index=False, lineterminator="\n")

@@ -43,14 +43,15 @@ def sheet_text(path: Path, name: str | None) -> str:
     with _library("an Excel workbook"), warnings.catch_warnings(action="ignore"):
         import openpyxl
 
-        with contextlib.closing(openpyxl.load_workbook(path, True, data_only=True)) as book:
-            titles = book.sheetnames
-            sheets = {
-                sheet.title: text
-                for sheet in book.worksheets
-                if (sheet.title == name or (name is None and sheet.sheet_state == "visible"))
-                and (text := _as_csv(sheet))
-            }
+        content = io.BytesIO(path.read_bytes())
+        book, written = (openpyxl.load_workbook(content, True, data_only=x) for x in (True, False))
+        titles = book.sheetnames
+        sheets = {
+            sheet.title: text
+            for sheet in book.worksheets
+            if (sheet.title == name or (name is None and sheet.sheet_state == "visible"))
+            and (text := _as_csv(sheet, written[sheet.title]))
+        }
     if len(sheets) != 1:
         raise ValueError(
             f"Name a sheet that holds the table as sheet=. There are {listing(titles)}."
@@ -73,10 +74,20 @@ def typed_table(path: Path, encoding: str | None) -> tuple[pd.DataFrame, dict[st
     return table, {name: {as_code(c): as_code(x) for c, x in own.items()} for name, own in labels}
 
 
-def _as_csv(sheet: Any) -> str:
+def _as_csv(sheet: Any, written: Any) -> str:
+    """`written` is the same sheet with its formulas."""
     # The size that a sheet states is often wrong, and would cut rows off.
     sheet.reset_dimensions()
-    rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+    written.reset_dimensions()
+    rows, unknown = [], set()
+    for row in sheet.iter_rows():
+        rows.append([_shown(cell) for cell in row])
+        empty = (x for x in row if x.value is None and x.data_type == "n" and hasattr(x, "row"))
+        unknown.update((cell.row, cell.column) for cell in empty)
+    # A formula that no spreadsheet has yet computed stays text, and is not taken for a gap.
+    for cell in (cell for row in (written.iter_rows() if unknown else ()) for cell in row):
+        if cell.data_type == "f" and (cell.row, cell.column) in unknown:
+            rows[cell.row - 1][cell.column - 1] = _shown(cell)
     while rows and not any(rows[-1]):
         rows.pop()
     width, text = max(map(len, rows), default=0), io.StringIO()

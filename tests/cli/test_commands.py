@@ -117,6 +117,7 @@ def test_scores_replace_a_file_only_on_request_and_an_input_never(tmp_path):
 
 def test_a_jpd_index_scores_a_file():
     result = invoke("score", SAVED / "jpd.jaxirt", SAVED / "answers.csv")
+    assert (result.exception, result.stderr) == (None, "")
     scores = pd.read_csv(io.StringIO(result.stdout), dtype={"id": str}, index_col="id")
     expected = pd.read_csv(SAVED / "jpd.csv", dtype={"id": str}, index_col="id")
     pd.testing.assert_frame_equal(scores, expected, atol=1e-6)

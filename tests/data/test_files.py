@@ -159,6 +159,10 @@ def test_a_workbook(tmp_path):
     with pytest.raises(ValueError, match=r"sheet=.*'Sheet', 'Notes'"):
         jaxirt.read(path, id="id")
     assert_plain(jaxirt.read(path, id="id", sheet="Sheet"))
+    book.active["C4"] = "=4-B4"
+    book.save(path)
+    with pytest.raises(ValueError, match="'b' holds '=4-B4' in row 1"):
+        jaxirt.read(path, id="id", sheet="Sheet")
 
 
 def test_parquet(saved, tmp_path):
