@@ -119,7 +119,7 @@ def fit(
 
     if estimate.trouble:
         notify(f"The fit has not converged: {estimate.trouble}.")
-    negative = _negative(slots, estimate.u, setup.trend, families)
+    negative = _negative(slots, estimate.u, setup.trend, patterns.answered, families)
     orientation.notice_reversed(orientation.reversed_items(slots, negative))
     axis = NormalAxis.of(estimate.step.model)
     return ParametricFit(
@@ -139,7 +139,11 @@ def fit(
     )
 
 
-def _negative(slots: Slots, u: np.ndarray, trend: np.ndarray, families: list) -> np.ndarray:
+def _negative(
+    slots: Slots, u: np.ndarray, trend: np.ndarray, answered: Any, families: list
+) -> np.ndarray:
     """Negative slopes or, where a constraint hides them, clearly negative starting values."""
     constrained = np.array([named.slopes(family) != "free" for family in families])[slots.item]
-    return np.where(constrained, trend[slots.item, slots.factor] < -0.2, slots.values_at(u) < 0)
+    # An item that few people answered can start well below zero by chance.
+    clear = trend < -np.maximum(0.2, 4 / np.sqrt(np.asarray(answered).sum(0).clip(1)))[:, None]
+    return np.where(constrained, clear[slots.item, slots.factor], slots.values_at(u) < 0)

@@ -18,7 +18,7 @@ MIN_VARIANCE = 1e-4
 def stopped(slots: Slots, u: np.ndarray, converged: bool, passes: int) -> str:
     """Why the optimiser's result is no proper maximum, if it is none."""
     short = "" if converged else f"the optimiser stopped short of a maximum after {passes} passes"
-    return runaway(slots, u) or at_bound(slots, u) or short
+    return ". Also, ".join(filter(None, [runaway(slots, u), at_bound(slots, u)])) or short
 
 
 def inexact(error: float) -> str:

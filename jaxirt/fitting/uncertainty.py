@@ -122,7 +122,12 @@ def delta_method(slopes: list[np.ndarray], index: np.ndarray, covariance: Any) -
     """The reported values' standard errors. `index` is `ParameterMap.items`."""
     row, column = np.broadcast_arrays(index[..., None], index[..., None, :])
     blocks = covariance[row.ravel(), column.ravel()].reshape(row.shape) * (row >= 0) * (column >= 0)
-    return [np.sqrt(np.abs((np.nan_to_num(x) @ blocks * np.nan_to_num(x)).sum(-1))) for x in slopes]
+    # However little a value depends on an unknown parameter, its error is unknown too.
+    lost = np.diagonal(blocks, axis1=-2, axis2=-1)[..., None, :] >= UNKNOWN
+    return [
+        np.sqrt(np.abs((x @ blocks * x).sum(-1)) + UNKNOWN * ((x != 0) & lost).any(-1))
+        for x in map(np.nan_to_num, slopes)
+    ]
 
 
 def known(errors: np.ndarray) -> np.ndarray:
