@@ -1,6 +1,6 @@
 """The joint density as a product of regressions, averaged over the orders of its columns."""
 
-from jaxirt.core.jpd.density import Conditionals, Density, Score, all_orders, log_density
+from jaxirt.core.jpd.density import Conditionals, Density, Score, log_density
 from jaxirt.core.jpd.families import (
     PIG,
     Bernoulli,
@@ -29,7 +29,6 @@ __all__ = [
     "Regression",
     "Score",
     "ZeroInflated",
-    "all_orders",
     "log_density",
     "regress",
     "scale_by_newton",

@@ -60,8 +60,11 @@ def log_density(model: Density, x: Float[Array, "rows predictors"]) -> Score:
     predictors = jnp.where(model.logged[None], jnp.log1p(x * model.logged[None]), x)
     terms = jnp.concatenate([group.log_prob(x, predictors) for group in model.groups])
     if model.exact:
-        mean, variance = all_orders(terms, jnp.concatenate([g.columns for g in model.groups]))
-        n_orders = math.factorial(len(terms))
+        p, n_orders = len(terms), math.factorial(len(terms))
+        # A column follows a given k others in this share of the orders.
+        shares = [1 / (p * math.comb(p - 1, subset.bit_count())) for subset in range(1 << p - 1)]
+        mean = contract("t,tr->r", jnp.array(shares * p, terms.dtype), terms.reshape(-1, len(x)))
+        variance = order_variance(terms, jnp.concatenate([g.columns for g in model.groups]))
     else:
         mean, variance, n_orders = terms.sum(0).mean(0), terms.sum(0).var(0), terms.shape[1]
     # The square root has no gradient at zero, where all the orders agree.
@@ -69,28 +72,28 @@ def log_density(model: Density, x: Float[Array, "rows predictors"]) -> Score:
     return Score(mean, jnp.where(variance > 0, spread, variance))
 
 
-def all_orders(
+def order_variance(
     terms: Float[Array, "columns subsets rows"], columns: Int[Array, " columns"]
-) -> tuple[Float[Array, " rows"], Float[Array, " rows"]]:
-    """The mean and variance of the chain rule's sum over all orders, in `p 2^p` operations.
+) -> Float[Array, " rows"]:
+    """The variance of the chain rule's sum over all orders, in `p 2^p` operations.
 
     `terms[i, s]` is the log density of column `columns[i]` given subset `s` of the others. Each
-    member of a set S comes last equally often, so with `t_j = M(S - j) + l(j | S - j)`,
-
-        M(S) = mean of t_j,    V(S) = mean of V(S - j) + (t_j - M(S))^2.
+    member j of a set S comes last equally often, so the mean sum M(S) over the orders of S is the
+    mean of `t_j = M(S - j) + l(j | S - j)`. By the law of total variance, each S then adds the
+    variance of its `t_j`, times the share of the orders that begin with S.
     """
-    bits, each = 1 << columns, jnp.arange(len(terms))
+    (p, half, n), subsets = terms.shape, jnp.arange(1, 2 * terms.shape[1])
+    bits, columns, terms = 1 << columns[None], columns[None], terms.reshape(-1, n)
+    member, rest = (subsets[:, None] & bits) > 0, subsets[:, None] & ~bits
+    term = (rest & (bits - 1)) + (rest >> (columns + 1) << columns) + half * jnp.arange(p)[None]
+    last = (member / member.sum(1, keepdims=True)).astype(terms.dtype)
+    begins = jnp.array([1 / math.comb(p, k) for k in range(p + 1)], terms.dtype)[member.sum(1)]
 
-    def visit(subset: int, moments: tuple[Array, Array]) -> tuple[Array, Array]:
-        means, variances = moments
-        member, rest = (subset & bits) > 0, subset & ~bits
-        others = (rest & (bits - 1)) | (rest >> (columns + 1) << columns)
-        share = (member / member.sum()).astype(terms.dtype)[:, None]
-        totals = jnp.where(member[:, None], means[rest] + terms[each, others], 0)
-        mean = (share * totals).sum(0)
-        variance = (share * (variances[rest] + (totals - mean[None]) ** 2)).sum(0)
-        return means.at[subset].set(mean), variances.at[subset].set(variance)
+    def visit(means: Array, step: tuple) -> tuple[Array, Array]:
+        subset, rest, term, last = step
+        totals = means[rest] + terms[term]
+        mean = contract("c,cr->r", last, totals)
+        return means.at[subset].set(mean), contract("c,cr->r", last, (totals - mean[None]) ** 2)
 
-    zeros = jnp.zeros((2 * terms.shape[1], terms.shape[2]), terms.dtype)
-    means, variances = jax.lax.fori_loop(1, len(zeros), visit, (zeros, zeros))
-    return means[-1], variances[-1]
+    zeros = jnp.zeros((2 * half, n), terms.dtype)
+    return contract("s,sr->r", begins, jax.lax.scan(visit, zeros, (subsets, rest, term, last))[1])

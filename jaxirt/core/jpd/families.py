@@ -4,11 +4,13 @@ import abc
 import math
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax.scipy.special import gammaln
 from jaxtyping import Array, Float
 
-from jaxirt.core.jpd.special import log_bessel, softplus_sum, stirling
+from jaxirt.core.jpd.special import log, log1p, log_bessel, softplus_sum, stirling
+from jaxirt.core.linear import contract
 
 # Stands for the infinite thresholds at the ends of an ordinal column, and for padding.
 FAR = 1e9
@@ -46,7 +48,7 @@ class Gamma(Family):
         if self.link == "log":
             misfit = log_y + 1 - eta - y * jnp.exp(-eta)
         else:
-            misfit = log_y + 1 - jnp.log(eta) - y / eta
+            misfit = log_y + 1 - log(eta) - y / eta
         return shape * misfit - log_y - (stirling(shape) + (local[0] + math.log(2 * math.pi)) / 2)
 
 
@@ -68,6 +70,15 @@ class Ordinal(Family):
         lower, upper = local
         return jnp.log(-jnp.expm1(lower - upper)) - softplus_sum(lower - eta, eta - upper)
 
+    def log_prob(self, y: Array, eta: Array, extra: Float[Array, " extras"]) -> Array:
+        """The same, with the first term taken once for each level rather than for each row."""
+        cuts = jnp.pad(extra, 1, constant_values=(-FAR, FAR))
+        widths = jnp.log(-jnp.expm1(jnp.where(cuts[:-1] < FAR, -jnp.diff(cuts), -1)))
+        # A product with indicators is several times as quick as a gather.
+        level = jax.nn.one_hot(y.astype(int), len(widths), dtype=eta.dtype)
+        width, lower, upper = (contract("k,...k->...", x, level) for x in (widths, cuts[:-1], cuts[1:]))
+        return width - softplus_sum(lower - eta, eta - upper)
+
 
 class Poisson(Family):
     """Mean `mu = exp(eta)`."""
@@ -83,8 +94,8 @@ class NegativeBinomial(Family):
         s = _from_zero(local[0])
         size = 1 / s
         # log Gamma(y + size) - log Gamma(size) - y log size, which stays exact as s nears 0.
-        rising = (y + size - 0.5) * jnp.log1p(y * s) - y + stirling(y + size) - stirling(size)
-        return rising + y * eta - (y + size) * jnp.log1p(s * jnp.exp(eta)) - gammaln(y + 1)
+        rising = (y + size - 0.5) * log1p(y * s) - y + stirling(y + size) - stirling(size)
+        return rising + y * eta - (y + size) * log1p(s * jnp.exp(eta)) - gammaln(y + 1)
 
 
 class PIG(Family):
@@ -93,7 +104,7 @@ class PIG(Family):
     def kernel(self, y: Array, eta: Array, *local: Array) -> Array:
         s, mean = _from_zero(local[0]), jnp.exp(eta)
         q = jnp.sqrt(1 + 2 * s * mean)
-        return y * (eta - jnp.log(q)) - 2 * mean / (1 + q) + log_bessel(y, s / q) - gammaln(y + 1)
+        return y * (eta - log(q)) - 2 * mean / (1 + q) + log_bessel(y, s / q) - gammaln(y + 1)
 
 
 class ZeroInflated(Family):
@@ -103,7 +114,7 @@ class ZeroInflated(Family):
 
     def kernel(self, y: Array, eta: Array, *local: Array) -> Array:
         odds, counted = _from_zero(local[-1]), self.counts.kernel(y, eta, *local[:-1])
-        return jnp.where(y == 0, jnp.log(odds + jnp.exp(counted)), counted) - jnp.log1p(odds)
+        return jnp.where(y == 0, log(odds + jnp.exp(counted)), counted) - jnp.log1p(odds)
 
 
 def _from_zero(u: Array) -> Array:

@@ -1,10 +1,13 @@
 """One regression by Newton's method, written to be mapped over masks of predictors."""
 
+import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
@@ -23,7 +26,7 @@ class Blocks(NamedTuple):
     The rows of a block share their `Family.local` parameters: an ordinal block has one `y`.
     """
 
-    design: Float[AnyArray, "blocks rows predictors"]
+    design: Float[AnyArray, "blocks predictors rows"]
     y: Float[AnyArray, "blocks rows"]
     weights: Float[AnyArray, "blocks rows"]
     used: Int[AnyArray, ""]
@@ -98,8 +101,8 @@ def regress(
 ) -> Regression:
     """Maximise the log-likelihood less `sum(precision x^2) / 2` over the `free` parameters.
 
-    A start with no finite likelihood is drawn towards `refuge`. Once a step promises less than
-    `tolerance`, it is taken without another evaluation.
+    A start with no finite likelihood is drawn towards `refuge`. Once a step should end within
+    `tolerance` of the maximum, it is taken without another evaluation.
     """
     newton, eps = scale_by_newton(), jnp.finfo(start.dtype).eps
     both = free[:, None] & free[None]
@@ -121,7 +124,9 @@ def regress(
         )
 
     def arrived(now: _Search) -> Array:
-        return (now.gain <= tolerance) & now.state.convex
+        # The step's third-order term, which is what it leaves undone.
+        error = now.gain * (now.gain + jnp.abs(now.direction).max())
+        return (error <= tolerance) & now.state.convex
 
     zero = jnp.zeros((), start.dtype)
     end = jax.lax.while_loop(
@@ -135,56 +140,60 @@ def regress(
     last = arrived(end) & (jnp.abs(end.direction).max() < 0.1)
     x = end.x - last * end.direction
     loglik = (precision * x**2).sum() / 2 - end.value + last * end.gain
-    drift = end.direction[: blocks.design.shape[-1]]
+    drift = end.direction[: blocks.design.shape[1]]
     return Regression(x, loglik, arrived(end), drift, end.evaluations)
 
 
 def _derivatives(family: Family, blocks: Blocks, x: Array) -> tuple[Array, Array, Array]:
-    """The log-likelihood with its gradient and Hessian, from each row's own derivatives.
-
-    Under `vmap`, every sum over rows is one matrix product that all the masks share.
-    """
-    width = blocks.design.shape[-1]
-    coefficients, extra = x[:width], x[width:]
+    """The log-likelihood with its gradient and Hessian, from each row's own derivatives."""
 
     def add(block: Array, totals: tuple) -> tuple:
-        design, y, weights = blocks.design[block], blocks.y[block], blocks.weights[block]
-        local = family.local(y[0], extra)
-        point = (contract("p,rp->r", coefficients, design), *local)
-
-        def by(*axes: int) -> Array:
-            function = lambda *point: family.kernel(y, *point)  # noqa: E731
-            for axis in axes:
-                function = _partial(function, axis)
-            return function(*point)
-
-        weighted, others = design * weights[:, None], range(1, len(point))
-        pairs = (weighted[:, :, None] * design[:, None]).reshape(len(y), -1)
-        gradient = contract("r,rp->p", by(0), weighted)
-        hessian = contract("r,rp->p", by(0, 0), pairs).reshape(width, width)
-        if len(extra):
-            pick = jax.jacfwd(family.local, 1)(y[0], extra)
-            first = jnp.stack([(by(i) * weights).sum() for i in others])
-            mixed = jnp.stack([contract("r,rp->p", by(0, i), weighted) for i in others], 1)
-            upper = {(i, j): (by(i, j) * weights).sum() for i in others for j in others if i <= j}
-            second = jnp.array([[upper[min(i, j), max(i, j)] for j in others] for i in others])
-            mixed = contract("pl,le->pe", mixed, pick)
-            gradient = jnp.concatenate([gradient, contract("l,le->e", first, pick)])
-            second = contract("lm,le,mf->ef", second, pick, pick)
-            hessian = jnp.block([[hessian, mixed], [mixed.T, second]])
-        return optax.tree.add(totals, ((by() * weights).sum(), gradient, hessian))
+        rows = blocks.design[block], blocks.y[block], blocks.weights[block]
+        return optax.tree.add(totals, _block_derivatives(family, *rows, x))
 
     zeros = (jnp.zeros((), x.dtype), jnp.zeros_like(x), jnp.zeros((len(x), len(x)), x.dtype))
     return jax.lax.fori_loop(0, blocks.used, add, zeros)
 
 
-def _partial(function: Callable, axis: int) -> Callable:
-    """The derivative by one argument, row by row."""
+# Batching a loop traces its body several times, unless the body is jitted.
+@jax.jit
+def _block_derivatives(family: Family, design: Array, y: Array, weights: Array, x: Array) -> tuple:
+    """Under `vmap`, every sum over rows is one matrix product that all the masks share."""
+    width = len(design)
+    coefficients, extra = x[:width], x[width:]
+    point = (contract("p,pr->r", coefficients, design), *family.local(y[0], extra))
+    kernel, first, second = jax.jit(functools.partial(family.kernel, y)), {}, {}
+    for i, j in itertools.combinations_with_replacement(range(len(point)), 2):
+        (value, first[i]), (_, second[i, j]) = _along(_along(kernel, i), j)(*point)
 
-    def derivative(*point: Array) -> Array:
-        def along(x: Array) -> Array:
+    def total(terms: Array, by: Array) -> Array:
+        return contract("r,...r->...", terms, by)
+
+    weighted, others = design * weights[None], range(1, len(point))
+    # Only one triangle of the Hessian is summed.
+    i, j = np.triu_indices(width)
+    place = np.zeros((width, width), int)
+    place[i, j] = place[j, i] = np.arange(len(i))
+    gradient, hessian = total(first[0], weighted), total(second[0, 0], weighted[i] * design[j])[place]
+    if others:
+        pick = jax.jacfwd(family.local, 1)(y[0], extra)
+        mixed = jnp.stack([total(second[0, i], weighted) for i in others])
+        sums = {pair: total(terms, weights) for pair, terms in second.items() if pair[0]}
+        own = jnp.array([[sums[min(i, j), max(i, j)] for j in others] for i in others])
+        slope = jnp.stack([total(first[i], weights) for i in others])
+        gradient = jnp.concatenate([gradient, contract("l,le->e", slope, pick)])
+        mixed, own = contract("lp,le->pe", mixed, pick), contract("lm,le,mf->ef", own, pick, pick)
+        hessian = jnp.block([[hessian, mixed], [mixed.T, own]])
+    return total(value, weights), gradient, hessian
+
+
+def _along(function: Callable, axis: int) -> Callable:
+    """The function together with its derivative by one argument, row by row."""
+
+    def both(*point: Array) -> tuple:
+        def varied(x: Array) -> Any:
             return function(*point[:axis], x, *point[axis + 1 :])
 
-        return jax.jvp(along, (point[axis],), (jnp.ones_like(point[axis]),))[1]
+        return jax.jvp(varied, (point[axis],), (jnp.ones_like(point[axis]),))
 
-    return derivative
+    return both

@@ -13,19 +13,52 @@ DEGREE = 15
 
 
 @jax.custom_jvp
+@jax.jit
+def _logarithm(x: Array, less_one: Array) -> Array:
+    """By the series of artanh, which XLA vectorises. Its own float64 log is ten times as slow."""
+    (mantissa, exponent), near = jnp.frexp(x), jnp.abs(less_one) < 0.29
+    z = jnp.where(near, less_one, mantissa - 0.5**0.5) / jnp.where(near, x + 1, mantissa + 0.5**0.5)
+    series = z * polynomial(z * z, tuple(2 / k for k in range(1, 22, 2)))
+    twos = jnp.where(near, 0, exponent.astype(x.dtype) - 0.5)
+    return jnp.where(x > 0, series + twos * math.log(2), jnp.nan)
+
+
+_logarithm.defjvp(lambda primals, tangents: (_logarithm(*primals), tangents[0] / primals[0]))
+
+
+def log(x: Array) -> Array:
+    return _logarithm(x, x - 1)
+
+
+def log1p(x: Array) -> Array:
+    return _logarithm(1 + x, x)
+
+
+@jax.custom_jvp
 def softplus_sum(*terms: Array) -> Array:
     """The sum of `log(1 + exp(x))` over a few terms, with one logarithm."""
     product = math.prod(1 + jnp.exp(-jnp.abs(x)) for x in terms)
-    return sum(jnp.maximum(x, 0) for x in terms) + jnp.log(product)
+    return sum(jnp.maximum(x, 0) for x in terms) + log(product)
 
 
 @softplus_sum.defjvp
 def _softplus_sum_jvp(terms: tuple, tangents: tuple) -> tuple:
-    slopes = (jax.nn.sigmoid(x) * t for x, t in zip(terms, tangents, strict=True))
+    slopes = (_sigmoid(x) * t for x, t in zip(terms, tangents, strict=True))
     return softplus_sum(*terms), functools.reduce(jnp.add, slopes)
 
 
+@jax.custom_jvp
+def _sigmoid(x: Array) -> Array:
+    """Shares its exponential with `softplus_sum`."""
+    small = jnp.exp(-jnp.abs(x))
+    return jnp.where(x > 0, 1, small) / (1 + small)
+
+
+_sigmoid.defjvps(lambda tangent, value, _: tangent * (value * (1 - value)))
+
+
 @functools.partial(jax.custom_jvp, nondiff_argnums=(1,))
+@functools.partial(jax.jit, static_argnums=1)
 def stirling(x: Array, order: int = 0) -> Array:
     """`log Gamma(x) - (x - 1/2) log x + x - log(2 pi) / 2`, or a derivative of it.
 
@@ -38,11 +71,11 @@ def stirling(x: Array, order: int = 0) -> Array:
     tail = far ** (order + 1) * polynomial(far**2, tuple(series.tolist()))
     if order == 0:
         back = math.prod((x + k) * far for k in steps)
-        return tail + (x + 0.5) * jnp.log1p(6 / x) - 6 - jnp.log(back)
+        return tail + (x + 0.5) * log1p(6 / x) - 6 - log(back)
     # The derivatives of (x + 11/2) log(x + 6) - (x + 1/2) log x - sum of log(x + k).
     poles = sum((x + k) ** -order for k in steps) + (x**-order + far**order) / 2
     if order == 1:
-        return tail + jnp.log1p(6 / x) - poles
+        return tail + log1p(6 / x) - poles
     logs = math.factorial(order - 2) * (far ** (order - 1) - x ** (1 - order))
     return tail + (-1) ** order * (logs + math.factorial(order - 1) * poles)
 
@@ -61,16 +94,15 @@ def log_bessel(count: Array, w: Array) -> Array:
     exact, debye = (jnp.asarray(table, w.dtype) for table in _bessel_tables())
     small, n = count <= DEGREE + 1, jnp.maximum(count - 1, 0)
     order = n + 0.5
-    coefficients = tuple(
-        jnp.where(small, by_n[jnp.minimum(n, DEGREE).astype(int)], polynomial(1 / order, by_order))
-        for by_n, by_order in zip(exact.T, debye.T, strict=True)
-    )
+    expansion = polynomial(1 / order[..., None], jnp.expand_dims(debye, tuple(range(1, order.ndim + 1))))
+    table = jnp.where(small[..., None], exact[jnp.minimum(n, DEGREE).astype(int)], expansion)
+    coefficients = jnp.moveaxis(table, -1, 0)
     z = jnp.where(small, 0, order) * w
     root = jnp.sqrt(1 + z**2)
     bend = z / (1 + root)
     series = _polynomial(jnp.where(small, w / (2 + w), z / root), coefficients)
-    growth = jnp.where(small, n, order) * jnp.log1p(jnp.where(small, w / 2, z + z * bend))
-    return growth - order * bend + jnp.log(series / jnp.sqrt(root))
+    growth = jnp.where(small, n, order) * log1p(jnp.where(small, w / 2, z + z * bend))
+    return growth - order * bend + log(series / jnp.sqrt(root))
 
 
 def polynomial(x: Array, coefficients: tuple | Array) -> Array:
@@ -79,13 +111,14 @@ def polynomial(x: Array, coefficients: tuple | Array) -> Array:
 
 
 # The coefficients are constants, so a derivative is one more polynomial.
-_polynomial = jax.custom_jvp(polynomial)
+_polynomial = jax.custom_jvp(jax.jit(polynomial))
 
 
 @_polynomial.defjvp
 def _polynomial_jvp(primals: tuple, tangents: tuple) -> tuple:
     x, coefficients = primals
-    derivative = tuple(k * c for k, c in enumerate(coefficients))[1:]
+    powers = jnp.arange(1, len(coefficients), dtype=x.dtype)
+    derivative = (coefficients[1:].T * jnp.expand_dims(powers, tuple(range(coefficients.ndim - 1)))).T
     return _polynomial(x, coefficients), _polynomial(x, derivative) * tangents[0]
 
 

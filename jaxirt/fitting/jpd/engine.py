@@ -18,10 +18,10 @@ from jaxirt.fitting.precision import compiled
 from jaxirt.fitting.progress import progress
 
 # Masks and rows that are worked on together; small enough to stay in the processor's cache.
-LANES, BLOCK = 32, 256
+LANES, BLOCK = 64, 128
 # Log densities that are held at once while scoring.
-TERMS = 2**19
-TOLERANCE = 1e-7
+TERMS = 2**22
+TOLERANCE = 1e-6
 
 
 class Estimates(NamedTuple):
@@ -87,11 +87,11 @@ class Problem:
         place = np.concatenate([np.arange(len(run) + -len(run) % BLOCK) < len(run) for run in runs])
         rows = np.concatenate(runs)[place.cumsum() - 1]
         used = len(rows) // BLOCK
-        room = 64 * 4 ** (((used - 1) // 64).bit_length() + 1 >> 1)
+        room = 128 * 4 ** (((used - 1) // 128).bit_length() + 1 >> 1)
 
         def stored(x: np.ndarray) -> np.ndarray:
-            store = np.zeros((room, BLOCK, *x.shape[1:]))
-            store[:used] = x.reshape(used, *store.shape[1:])
+            store = np.zeros((room, *x.shape[1:], BLOCK))
+            store[:used] = x.reshape(used, BLOCK, *x.shape[1:]).swapaxes(1, -1)
             return store
 
         parts = self.design[rows], self.y[rows], weights[rows] * place
@@ -202,17 +202,19 @@ def density(columns: Sequence[Column], estimates: Sequence[Estimates], exact: bo
     return core.Density(tuple(groups), np.array([c.logged for c in columns]), exact)  # pyright: ignore
 
 
-def score(model: core.Density, rows: np.ndarray, run: Callable = in_parallel) -> np.ndarray:
-    """The log density and its SD between orders, as two rows."""
+def score(
+    model: core.Density, rows: np.ndarray, run: Callable = in_parallel, n_results: int = 2
+) -> np.ndarray:
+    """The log density and, unless only one result is wanted, its SD between orders."""
     n_terms = sum(group.intercept.size for group in model.groups)
-    size = int(np.clip(TERMS >> n_terms.bit_length(), 32, BLOCK))
+    size = int(np.clip(TERMS >> n_terms.bit_length(), 32, 512))
 
     def piece(start: int) -> np.ndarray:
         chunk = rows[np.arange(start, start + size).clip(max=len(rows) - 1)]
-        return np.array(_log_density(model, chunk))
+        return np.array(_log_density(model, chunk, n_results))
 
     pieces = run([functools.partial(piece, k) for k in range(0, len(rows), size)], "Scoring")
-    return np.hstack([np.zeros((2, 0)), *pieces])[:, : len(rows)]
+    return np.hstack([np.zeros((n_results, 0)), *pieces])[:, : len(rows)]
 
 
 def predictors(columns: Sequence[Column], rows: np.ndarray) -> np.ndarray:
@@ -242,4 +244,6 @@ def _regress(*arguments: Any) -> core.Regression:
     return jax.vmap(core.regress, (None, None, 0, None, 0, 0, None))(*arguments)
 
 
-_log_density = compiled(core.log_density)
+@compiled
+def _log_density(model: core.Density, rows: jax.Array, n_results: int) -> tuple:
+    return core.log_density(model, rows)[:n_results]

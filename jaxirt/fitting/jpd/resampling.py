@@ -17,7 +17,7 @@ from jaxirt.fitting.jpd.orders import Plan
 # Rows that share a stream of random numbers.
 CHUNK = 2048
 MAX_RESAMPLES = 10_000
-# A Newton step that promises this little leaves an error far below one standard error.
+# A log-likelihood this near its maximum leaves an error far below one standard error.
 TOLERANCE = 1e-3
 
 
@@ -74,19 +74,18 @@ def standard_errors(
 ) -> np.ndarray:
     """The SD of the rows' log densities over refits that start from the `estimates`."""
     columns = [problem.column for problem in problems]
-    centre = engine.score(engine.density(columns, estimates, exact), rows)[0]
 
     def refit(weights: np.ndarray) -> tuple[np.ndarray, bool]:
         own = [_supported(problem, weights) for problem in problems]
         found = engine.solve(problems, own, estimates, TOLERANCE, engine.in_turn)
-        scores = engine.score(engine.density(columns, found, exact), rows, engine.in_turn)[0]
-        return scores - centre, all(x.converged.all() for x in found)
+        scores = engine.score(engine.density(columns, found, exact), rows, engine.in_turn, 1)[0]
+        return scores, all(x.converged.all() for x in found)
 
     results = engine.in_parallel([functools.partial(refit, x) for x in resamples], "Resampling")
     if failed := sum(not converged for _, converged in results):
         notify(f"In {failed} of {len(results)} resamples, some regression did not converge.")
-    changes = np.array([x for x, _ in results])
-    return np.where(np.isfinite(changes), changes, np.nan).std(0, ddof=1)
+    scores = np.array([x for x, _ in results])
+    return np.where(np.isfinite(scores), scores, np.nan).std(0, ddof=1)
 
 
 def _supported(problem: Problem, weights: np.ndarray) -> np.ndarray:
