@@ -76,7 +76,9 @@ class Ordinal(Family):
         widths = jnp.log(-jnp.expm1(jnp.where(cuts[:-1] < FAR, -jnp.diff(cuts), -1)))
         # A product with indicators is several times as quick as a gather.
         level = jax.nn.one_hot(y.astype(int), len(widths), dtype=eta.dtype)
-        width, lower, upper = (contract("k,...k->...", x, level) for x in (widths, cuts[:-1], cuts[1:]))
+        width, lower, upper = (
+            contract("k,...k->...", x, level) for x in (widths, cuts[:-1], cuts[1:])
+        )
         return width - softplus_sum(lower - eta, eta - upper)
 
 

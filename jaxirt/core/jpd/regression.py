@@ -174,7 +174,10 @@ def _block_derivatives(family: Family, design: Array, y: Array, weights: Array, 
     i, j = np.triu_indices(width)
     place = np.zeros((width, width), int)
     place[i, j] = place[j, i] = np.arange(len(i))
-    gradient, hessian = total(first[0], weighted), total(second[0, 0], weighted[i] * design[j])[place]
+    gradient, hessian = (
+        total(first[0], weighted),
+        total(second[0, 0], weighted[i] * design[j])[place],
+    )
     if others:
         pick = jax.jacfwd(family.local, 1)(y[0], extra)
         mixed = jnp.stack([total(second[0, i], weighted) for i in others])

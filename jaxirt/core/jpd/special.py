@@ -94,7 +94,9 @@ def log_bessel(count: Array, w: Array) -> Array:
     exact, debye = (jnp.asarray(table, w.dtype) for table in _bessel_tables())
     small, n = count <= DEGREE + 1, jnp.maximum(count - 1, 0)
     order = n + 0.5
-    expansion = polynomial(1 / order[..., None], jnp.expand_dims(debye, tuple(range(1, order.ndim + 1))))
+    expansion = polynomial(
+        1 / order[..., None], jnp.expand_dims(debye, tuple(range(1, order.ndim + 1)))
+    )
     table = jnp.where(small[..., None], exact[jnp.minimum(n, DEGREE).astype(int)], expansion)
     coefficients = jnp.moveaxis(table, -1, 0)
     z = jnp.where(small, 0, order) * w
@@ -118,7 +120,9 @@ _polynomial = jax.custom_jvp(jax.jit(polynomial))
 def _polynomial_jvp(primals: tuple, tangents: tuple) -> tuple:
     x, coefficients = primals
     powers = jnp.arange(1, len(coefficients), dtype=x.dtype)
-    derivative = (coefficients[1:].T * jnp.expand_dims(powers, tuple(range(coefficients.ndim - 1)))).T
+    derivative = (
+        coefficients[1:].T * jnp.expand_dims(powers, tuple(range(coefficients.ndim - 1)))
+    ).T
     return _polynomial(x, coefficients), _polynomial(x, derivative) * tangents[0]
 
 

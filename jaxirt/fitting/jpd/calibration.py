@@ -12,7 +12,8 @@ from jaxirt.fitting.jpd import engine, selection
 from jaxirt.fitting.jpd.association import codirectionality
 from jaxirt.fitting.jpd.columns import distinct, read_sample
 from jaxirt.fitting.jpd.orders import plan
-from jaxirt.fitting.jpd.results import Calibration, JPDFit
+from jaxirt.fitting.jpd.regressions import Calibration
+from jaxirt.fitting.jpd.results import JPDFit
 from jaxirt.fitting.precision import float64
 
 
@@ -61,6 +62,8 @@ def fit_jpd(
             + f" Column {gaps.idxmax()!r} is missing in {gaps.max():,}." * bool(gaps.max())
         )
     values = np.where(kept[:, None], sample.values, np.nan)
+    if not sample.people.items_named:
+        selection.refuse_ids(columns, values[kept])
     tried = selection.candidates(
         columns, values, weights, families, link, shift, count_predictors == "log1p"
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxirt.data.codes import BLANKS, as_code, is_number, listing, unknown_code
+from jaxirt.data.codes import BLANKS, as_code, is_number, listing, many, unknown_code
 from jaxirt.data.responses import Responses, columns_of
 
 MAX_COLUMNS = 64
@@ -114,27 +114,33 @@ class Sample(NamedTuple):
         return counts * sampling * (counts @ (sampling > 0)) / (counts @ sampling or 1)
 
 
-def read_sample(data: Any, **options: Any) -> tuple[list[Column], Sample]:
+def read_sample(
+    data: Any, limit: float = MAX_COLUMNS, /, **options: Any
+) -> tuple[list[Column], Sample]:
     """Calibration data. The options are those of `Responses`, but columns may be continuous."""
     if isinstance(data, Responses):
         if options:
             raise ValueError(f"The data are already read: give {listing(options)} to Responses.")
+        _refuse_width(len(data.items), limit)
         cells, declared = _cells(data), data
     else:
         cells, index = columns_of(data)
         roles = [options.get(role) for role in ("id", "group", "frequency", "weights")]
-        _refuse_width(len(np.atleast_1d(options.get("items") or [*cells.keys() - {*roles}])))
+        items = options.get("items")
+        _refuse_width(len(cells.keys() - {*roles} if items is None else many(items)), limit)
         # Emptied, the indicators pass through `Responses`, which checks the options and roles.
         blank = {
-            name: pd.Series(x, index) if name in roles else pd.Series(np.nan, index)
-            for name, x in cells.items()
+            name: x if name in roles else np.full(len(index), np.nan) for name, x in cells.items()
         }
-        declared = Responses(pd.DataFrame(blank), **options)
-    _refuse_width(len(declared.items))
+        declared = Responses(pd.DataFrame(blank, index), **options)
     columns = [_declare(name, cells[name], declared) for name in declared.items]
     values = np.column_stack([column.read(cells[column.name]) for column in columns])
     for j, column in enumerate(columns):
-        if column.name in declared.reverse and np.isfinite(values[:, j]).any():
+        if (
+            column.name in declared.reverse
+            and column.name not in declared.key
+            and np.isfinite(values[:, j]).any()
+        ):
             ends = list((column.codes or {}).values()) or values[:, j]
             columns[j] = dataclasses.replace(column, mirror=np.nanmin(ends) + np.nanmax(ends))
             values[:, j] = columns[j].read(cells[column.name])
@@ -183,7 +189,9 @@ def _declare(name: Hashable, cells: Any, declared: Responses) -> Column:
     if order is None and isinstance(cells.dtype, pd.CategoricalDtype) and cells.dtype.ordered:
         order = tuple(map(as_code, cells.dtype.categories))
     if name in declared.key:
-        raise ValueError(f"Column {name!r} has a key. Score it as right (1) or wrong (0) first.")
+        found = order or map(as_code, pd.factorize(cells)[1].tolist())
+        options = (code for code in found if code not in missing and code not in BLANKS)
+        return Column(name, missing, {code: int(code == declared.key[name]) for code in options})
     if order is None:
         return Column(name, missing)
     order = [code for code in order if code not in missing]
@@ -191,9 +199,9 @@ def _declare(name: Hashable, cells: Any, declared: Responses) -> Column:
     return Column(name, missing, {code: code if rising else k for k, code in enumerate(order)})
 
 
-def _refuse_width(width: int) -> None:
-    if not 2 <= width <= MAX_COLUMNS:
+def _refuse_width(width: int, limit: float) -> None:
+    if not 2 <= width <= limit:
         raise ValueError(
-            f"A joint density takes 2 to {MAX_COLUMNS} columns, but there are {width:,}. "
-            "Say which to use with items=."
+            f"At least two columns are needed and a joint density takes at most {MAX_COLUMNS}, but "
+            f"there are {width:,}. Say which to use with items=."
         )

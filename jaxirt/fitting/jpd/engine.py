@@ -54,19 +54,17 @@ class Problem:
         penalty: float,
     ) -> None:
         self.column, self.j, self.penalty, self.weights = columns[j], j, penalty, weights
-        self.masks, first, self.terms = distinct_masks(masks)
-        self.first, x, y = first, predictors(columns, rows), rows[:, j]
+        self.masks, self.first, self.terms = distinct_masks(masks)
+        x, y = predictors(columns, rows), rows[:, j]
         self.y = np.searchsorted(self.column.levels, y) * 1.0 if self.column.levels else y
         self.centre = weights @ x / weights.sum()
         x = x - self.centre
         self.starts = Starts(self.column, self.y, x, weights)
         # The penalty's unit is a predictor's SD or, if that is larger, its smallest step.
         steps = np.diff(np.sort(x.T), axis=1)
-        self.unit = np.maximum(
-            np.sqrt(weights @ x**2 / weights.sum()), steps.min(1, initial=np.inf, where=steps > 0)
-        )
-        self.unit /= np.sqrt(self.starts.variance) if self.column.link == "identity" else 1
+        steps = steps.min(1, initial=np.inf, where=steps > 0)
         self.base = np.sqrt(self.starts.variance) if self.column.link == "identity" else 1.0
+        self.unit = np.maximum(np.sqrt(np.diag(self.starts.covariance)[:-1]), steps) / self.base
         self.design = np.zeros((len(x), max(8, -(-x.shape[1] // 4) * 4)))
         self.design[:, : x.shape[1]] = x / self.unit
         self.design[:, j] = self.base

@@ -85,7 +85,8 @@ def standard_errors(
     if failed := sum(not converged for _, converged in results):
         notify(f"In {failed} of {len(results)} resamples, some regression did not converge.")
     scores = np.array([x for x, _ in results])
-    return np.where(np.isfinite(scores), scores, np.nan).std(0, ddof=1)
+    # A row that a resample lacks may get a negative mean from its identity link.
+    return np.ma.masked_invalid(scores).std(0, ddof=1).filled(np.nan)
 
 
 def _supported(problem: Problem, weights: np.ndarray) -> np.ndarray:

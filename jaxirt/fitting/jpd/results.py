@@ -4,38 +4,21 @@ import dataclasses
 import functools
 import html
 import os
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxirt.core import jpd as core
 from jaxirt.data.archive import write_archive
-from jaxirt.data.codes import listing
 from jaxirt.data.notices import notify
-from jaxirt.fitting.jpd import association, engine, resampling, selection
-from jaxirt.fitting.jpd.columns import Column, Sample, distinct, read_rows
+from jaxirt.fitting.jpd import association, engine, resampling
+from jaxirt.fitting.jpd.columns import Column, distinct, read_rows
 from jaxirt.fitting.jpd.engine import Estimates
-from jaxirt.fitting.jpd.families import dispersion, zero_prob
 from jaxirt.fitting.jpd.orders import Plan
+from jaxirt.fitting.jpd.regressions import Calibration, regression_table
 from jaxirt.fitting.precision import float64
-
-
-class Calibration(NamedTuple):
-    """The data of a fit, which are never saved: the distinct `rows`, and `which` each row is."""
-
-    sample: Sample
-    rows: np.ndarray
-    which: np.ndarray
-    weights: np.ndarray
-    scores: np.ndarray | None = None
-
-    def problems(self, columns: Sequence[Column], plan: Plan, penalty: float) -> list:
-        return [
-            engine.Problem(columns, j, self.rows, self.weights, masks, penalty)
-            for j, masks in enumerate(plan.masks)
-        ]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +60,7 @@ class JPDFit:
         """-1 if the index rises as the density falls, and 1 if it rises with it."""
         return 1 if self.anchors[1] > self.anchors[0] else -1
 
-    @property
+    @functools.cached_property
     def codirectional(self) -> bool:
         """Whether the density follows every indicator well enough to be an index."""
         return not association.objections(self.directionality())
@@ -87,7 +70,7 @@ class JPDFit:
         evidence = self.directionality()
         if reasons := association.objections(evidence):
             return (
-                f"The density does not rise or fall with the indicators: {'; '.join(reasons)}. It "
+                f"The density is not co-directional with the indicators: {'; '.join(reasons)}. It "
                 "measures how rare a pattern is, not how severe, so "
                 + ("the forced index ranks nobody" if self.force_index else "there is no index")
                 + " by severity. To score these items, use jaxirt.fit."
@@ -125,8 +108,7 @@ class JPDFit:
 
     def rescale(self, log_density: Any) -> np.ndarray:
         """The index of log densities: it stops at 0 and 10, and is NaN if it is withheld."""
-        shown = self.force_index or self.codirectional
-        return ((np.asarray(log_density) - self.anchors[0]) * self._stretch(shown)).clip(0, 10) + 0
+        return ((np.asarray(log_density) - self.anchors[0]) * self._stretch()).clip(0, 10) + 0
 
     def indicators(self, data: Any = None) -> pd.DataFrame:
         """The numbers that the model sees: recoded, reversed and shifted."""
@@ -151,8 +133,7 @@ class JPDFit:
         weights = resampling.resample_weights(fitted.sample, fitted.which, n, seed, counts)
         problems = fitted.problems(self.columns, self.plan, self.penalty)
         se = resampling.standard_errors(problems, self.estimates, self.plan.exact, weights, rows)
-        stretch = abs(self._stretch(self.force_index or self.codirectional))
-        return spread({"se": se, "index_se": se * stretch})
+        return spread({"se": se, "index_se": se * abs(self._stretch())})
 
     def directionality(self) -> pd.DataFrame:
         """How the signed density follows each indicator, and who scores beyond the two corners."""
@@ -177,15 +158,14 @@ class JPDFit:
             (c.family, c.link, c.shift, "log1p" if c.logged else "raw", found.converged.all())
             for c, found in zip(self.columns, self.estimates, strict=True)
         ]
-        table = pd.DataFrame(described, self.items, ["family", "link", "shift", "as", "converged"])
-        return table.rename(columns={"as": "as_predictor"}).join(self.directionality().iloc[:, :5])
+        labels = ["family", "link", "shift", "as_predictor", "converged"]
+        return pd.DataFrame(described, self.items, labels).join(self.directionality().iloc[:, :5])
 
     def conditionals(self) -> pd.DataFrame:
         """A row for each distinct regression. `slopes` follow the order of `predictors`."""
-        tables = []
-        for column, found, masks in zip(self.columns, self.estimates, self.plan.masks, strict=True):
-            masks, first, _ = engine.distinct_masks(masks)
-            tables.append(self._regressions(column, found.take(first), masks))
+        tables = [
+            regression_table(*x, list(self.items), self.n_persons) for x in self._regressions()
+        ]
         return pd.concat(tables, ignore_index=True)
 
     @float64
@@ -198,26 +178,10 @@ class JPDFit:
         link: str | None = None,
     ) -> pd.Series:
         """One more regression on the same data, perhaps in another family; as in `conditionals`."""
-        fitted, names = self._data(), list(self.items)
-        if response not in names or not set(predictors) <= set(names) - {response}:
-            raise ValueError(
-                f"The response and predictors must be different ones of {listing(names)}."
-            )
-        j, columns = names.index(response), list(self.columns)
-        rows, own = fitted.rows.copy(), columns[j]
-        y = rows[:, j] = rows[:, j] - own.shift
-        family = family or own.family
-        asked = link or (own.link if family == own.family else None)
-        columns[j] = selection.variant(own, family, np.unique(y), asked, own.shift, False)
-        if asked not in (None, columns[j].link):
-            raise ValueError(f"The {family} family has no {link!r} link.")
-        columns[j].check(np.where(fitted.sample.weights() > 0, fitted.sample.values[:, j], np.nan))
-        rows[:, j] += columns[j].shift
-        masks = np.array([[name in predictors for name in names]])
-        (found,) = engine.solve(
-            [engine.Problem(columns, j, rows, fitted.weights, masks, self.penalty)]
+        found = self._data().regression(
+            self.columns, response, predictors, family, link, self.penalty
         )
-        return self._regressions(columns[j], found, masks).iloc[0].rename(None)
+        return regression_table(*found, list(self.items), self.n_persons).iloc[0].rename(None)
 
     def sample(self, n: int, *, seed: int = 0) -> pd.DataFrame:
         """New rows, each drawn column by column in a random order, and coded as the data were.
@@ -229,11 +193,7 @@ class JPDFit:
         return pd.DataFrame(dict(enumerate(decoded))).set_axis(self.items.rename(None), axis=1)
 
     def summary(self) -> str:
-        fits = [
-            x.converged[engine.distinct_masks(m)[1]]
-            for x, m in zip(self.estimates, self.plan.masks, strict=True)
-        ]
-        fits = np.concatenate(fits)
+        fits = np.concatenate([found.converged for _, found, _ in self._regressions()])
         lines = [
             f"Joint density of {len(self.columns)} indicators: {self.n_persons:,} people"
             + f", and {self.n_incomplete:,} unscored for missing values" * bool(self.n_incomplete),
@@ -287,9 +247,14 @@ class JPDFit:
             raise ValueError("A saved model holds no data. Pass rows to score, or fit it again.")
         return self.calibration
 
-    def _stretch(self, shown: bool) -> float:
+    def _regressions(self) -> Iterator[tuple[Column, Estimates, np.ndarray]]:
+        for column, found, masks in zip(self.columns, self.estimates, self.plan.masks, strict=True):
+            masks, first, _ = engine.distinct_masks(masks)
+            yield column, found.take(first), masks
+
+    def _stretch(self) -> float:
         width = self.anchors[1] - self.anchors[0]
-        return 10 / width if shown and width else np.nan
+        return 10 / width if width and (self.force_index or self.codirectional) else np.nan
 
     def _distinct(self, data: Any) -> tuple[np.ndarray, Any]:
         """The distinct rows that can be scored, and a way to give results to every row."""
@@ -310,28 +275,6 @@ class JPDFit:
             )
 
         return rows, spread
-
-    def _regressions(self, column: Column, found: Estimates, masks: np.ndarray) -> pd.DataFrame:
-        ordinal, names = column.family == "ordinal", list(self.items)
-        size = masks.sum(1) + found.extra.shape[1] + (not ordinal)
-        return pd.DataFrame(
-            {
-                "response": [column.name] * len(masks),
-                "predictors": [tuple(names[k] for k in np.flatnonzero(x)) for x in masks],
-                "family": column.family,
-                "link": column.link,
-                "intercept": np.nan if ordinal else found.intercept,
-                "slopes": [tuple(x[m].tolist()) for x, m in zip(found.slopes, masks, strict=True)],
-                "thresholds": [tuple(x) * ordinal for x in found.extra.tolist()],
-                "dispersion": dispersion(column, found.extra),
-                "zero_prob": zero_prob(column, found.extra),
-                "loglik": found.loglik,
-                "n_params": size,
-                "aic": 2 * size - 2 * found.loglik,
-                "bic": np.log(self.n_persons) * size - 2 * found.loglik,
-                "converged": found.converged,
-            }
-        )
 
 
 _SAVED = ("penalty", "anchors", "force_index", "id", "loglik", "n_persons", "n_incomplete")

@@ -1,6 +1,7 @@
 """Each column's family: as given, or by the column's type and then by BIC."""
 
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -102,6 +103,18 @@ def choose(
         records[best][-1], columns[j] = True, tried[best][1]
     labels = ["item", "family", "loglik_alone", "loglik_full", "aic", "bic", "converged", "chosen"]
     return columns, pd.DataFrame(records, columns=labels)
+
+
+def refuse_ids(columns: Sequence[Column], values: np.ndarray) -> None:
+    """Whole numbers that never repeat, and are close together or named so, identify people."""
+    for column, x in zip(columns, values.T, strict=True):
+        named = re.search(r"(^|[ _.])id$", str(column.name).lower())
+        alike = len(x) > 2 * RATINGS and (named or np.ptp(x) < 3 * len(x))
+        if alike and (x == x.round()).all() and len(np.unique(x)) > 0.98 * len(x):
+            raise ValueError(
+                f"Column {column.name!r} looks like an id. Name it with id=, or say which columns "
+                "to fit with items=."
+            )
 
 
 def screen(columns: Sequence[Column], rows: np.ndarray) -> None:

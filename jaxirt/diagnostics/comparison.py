@@ -1,0 +1,162 @@
+"""Scores side by side, as in Tables 4 to 6 of Noorbaloochi et al. (2024)."""
+
+import dataclasses
+import html
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import digamma, gammaln
+
+from jaxirt.data.codes import listing
+from jaxirt.data.notices import notify
+from jaxirt.fitting.jpd.association import Ranked, association
+from jaxirt.fitting.jpd.columns import read_sample
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class ScoreComparison:
+    """`summary` has a row per score. The correlations have rows for the scores, then the items."""
+
+    scores: pd.DataFrame
+    summary: pd.DataFrame
+    spearman: pd.DataFrame
+    kendall: pd.DataFrame
+
+    def __repr__(self) -> str:
+        parts = {"Scores": self.summary, "Spearman correlations": self.spearman}
+        return "\n\n".join(f"{title}\n{x.round(3).to_string()}" for title, x in parts.items())
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def compare_scores(
+    scores: Mapping[Any, Any] | pd.DataFrame, data: Any = None, *, bins: int = 10, **options: Any
+) -> ScoreComparison:
+    """Describe scores of the same people, and correlate them with each other and with the items.
+
+    Entropy and divergence are those of the score stretched over 0 to 10. They describe its shape
+    and not its worth: noise can beat a real score on both.
+
+    Args:
+        scores: By name, an array, a Series, a table of scores, or a fit with which to score `data`.
+        data: The items, with the people's weights if any; `options` are those of `Responses`.
+        bins: The number of equal bins for Pearson's divergence from the uniform distribution.
+    """
+    if not len(scores.keys()) or bins < 2:
+        raise ValueError("Give at least one score, and at least two bins.")
+    found = {name: _series(name, score, data) for name, score in scores.items()}
+    if data is None:
+        ids, items = next(iter(found.values())).index, {}
+        weights = np.ones(len(ids))
+    else:
+        columns, (values, people) = read_sample(data, np.inf, **options)
+        ids, items = people.ids, {c.name: x for c, x in zip(columns, values.T, strict=True)}
+        weights = people.counts() * (1 if people.weights is None else people.weights)
+    raw = {name: _aligned(name, series, ids) for name, series in found.items()}
+    stretched = {name: _stretched(x, weights) for name, x in raw.items()}
+    summary = [_describe(raw[name], stretched[name], weights, bins) for name in raw]
+    names = pd.Index(list(raw), name="score", tupleize_cols=False)
+    sizes = np.ones(len(ids)) if data is None else people.counts()  # pyright: ignore
+    counts = [round(sizes @ (np.isfinite(x) & (weights > 0))) for x in raw.values()]
+
+    others = [*stretched.values(), *items.values()]
+    pairs = [[_correlate(a, b, weights) for b in stretched.values()] for a in others]
+    rows = pd.Index([*raw, *items], tupleize_cols=False)
+    return ScoreComparison(
+        pd.DataFrame(np.column_stack(list(raw.values())), ids, names),
+        pd.DataFrame([{"n": n} | row for n, row in zip(counts, summary, strict=True)], names),
+        *(
+            pd.DataFrame([[pair[measure] for pair in row] for row in pairs], rows, names)
+            for measure in ("spearman", "kendall")
+        ),
+    )
+
+
+def _series(name: Hashable, score: Any, data: Any) -> pd.Series:
+    if not isinstance(score, pd.Series | pd.DataFrame):
+        score = score.score(data) if hasattr(score, "score") else getattr(score, "scores", score)
+    if isinstance(score, pd.DataFrame) and score.shape[1] > 1:
+        main = [x for x in ("theta", "index", "log_density") if x in score]
+        if not main:
+            raise ValueError(f"Score {name!r} has the columns {listing(score)}. Choose one.")
+        if withheld := "log_density" in main and score[main[0]].isna().all():
+            notify(f"Score {name!r} has no index, so its log density is compared.")
+        score = score["log_density" if withheld else main[0]]
+    try:
+        values = pd.DataFrame(score).astype(float)
+    except (TypeError, ValueError):
+        values = pd.DataFrame()
+    if values.shape[1] != 1:
+        raise ValueError(f"Score {name!r} must hold one number for each person.")
+    return values.iloc[:, 0]
+
+
+def _aligned(name: Hashable, score: pd.Series, ids: pd.Index) -> np.ndarray:
+    """By id where both sides have ids, and otherwise by position."""
+    plain = pd.RangeIndex(len(score))
+    if score.index.equals(ids) or (score.index.equals(plain) and not ids.isin(plain).all()):
+        matched = score
+    elif score.index.is_unique and ids.isin(score.index).all():
+        matched = score.reindex(ids)
+    else:
+        matched = score if ids.equals(plain) else score.iloc[:0]
+    if len(matched) != len(ids):
+        raise ValueError(f"Score {name!r} needs a value for each of the {len(ids):,} rows or ids.")
+    return np.where(np.isfinite(matched), matched, np.nan)
+
+
+def _stretched(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """From 0 to 10, and rounded, so that scores which are equal in theory are tied."""
+    x = np.where(weights > 0, x, np.nan)
+    low, high = np.fmin.reduce(x), np.fmax.reduce(x)
+    return np.round(10 * (x - low) / (high - low or 1), 9)
+
+
+def _correlate(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> dict[str, float]:
+    both = np.isfinite(a + b)
+    return association(*(Ranked.of(x[both], weights[both]) for x in (a, b)), weights[both])
+
+
+def _describe(raw: np.ndarray, stretched: np.ndarray, weights: np.ndarray, bins: int) -> dict:
+    if not (there := np.isfinite(stretched)).any():
+        return {}
+    raw, x, weights = raw[there], stretched[there], weights[there]
+    share = weights / weights.sum()
+    moments = [share @ (raw - share @ raw) ** k for k in (2, 3, 4)]
+    quartiles = np.quantile(raw, [0, 0.25, 0.5, 0.75, 1], method="inverted_cdf", weights=weights)
+    row = {"mean": share @ raw, "sd": np.sqrt(moments[0])}
+    row |= dict(zip(("min", "q1", "median", "q3", "max"), quartiles, strict=True))
+    if x.any():
+        row |= {"skewness": moments[1] / moments[0] ** 1.5}
+        row |= {"kurtosis": moments[2] / moments[0] ** 2 - 3} | _entropy(x, share)
+    histogram = np.histogram(x, bins, (0, 10), weights=share)[0]
+    return row | {"divergence": bins * histogram @ histogram - 1, "distinct": len(np.unique(x))}
+
+
+def _entropy(x: np.ndarray, share: np.ndarray) -> dict:
+    """Shannon's entropy, in nats, of the likelier of a fitted Weibull and a fitted Gamma."""
+    from scipy.optimize import brentq  # Slow to import.
+
+    # Neither has a density at zero, so the lowest score moves half way to the next.
+    x = np.maximum(x, x[x > 0].min() / 2)
+    logs, top = np.log(x / 10), np.log(10)
+    mean, mean_log = share @ x, share @ logs + top
+
+    def tilt(k: float) -> float:
+        powers = share * np.exp(k * logs)
+        return powers @ logs / powers.sum() - 1 / k - share @ logs
+
+    k, a = (
+        np.exp(brentq(lambda t, f=f: f(np.exp(t)), -10, 30))  # pyright: ignore
+        for f in (tilt, lambda a: np.log(a / mean) - digamma(a) + mean_log)
+    )
+    log_scale = top + np.log(share @ np.exp(k * logs)) / k
+    gamma = a + np.log(mean / a) + gammaln(a) + (1 - a) * digamma(a)
+    # The entropy of a fitted Gamma is also minus its mean log-likelihood.
+    if np.log(k) - k * log_scale + (k - 1) * mean_log - 1 < -gamma:
+        return {"entropy": gamma, "entropy_from": "gamma"}
+    weibull = np.euler_gamma * (1 - 1 / k) + log_scale - np.log(k) + 1
+    return {"entropy": weibull, "entropy_from": "weibull"}
