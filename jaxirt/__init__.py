@@ -4,11 +4,18 @@ import importlib
 from types import ModuleType
 
 from jaxirt import core
-from jaxirt.data.examples import simulated_depression_scale
+from jaxirt.data.examples import (
+    lsat7,
+    simulated_depression_scale,
+    simulated_distress_scale,
+    simulated_pain_scale,
+    simulated_service_use,
+)
 from jaxirt.data.files import read, read_table
 from jaxirt.data.notices import FitWarning
 from jaxirt.data.responses import Responses
 from jaxirt.diagnostics.classical import internal_consistency, item_statistics, option_counts
+from jaxirt.diagnostics.comparison import ScoreComparison, compare_scores
 from jaxirt.diagnostics.correlations import correlations, polychoric, polyserial
 from jaxirt.diagnostics.cross_validation import cross_validate
 from jaxirt.diagnostics.dif import dif
@@ -42,10 +49,12 @@ __all__ = [
     "Normal",
     "ParametricFit",
     "Responses",
+    "ScoreComparison",
     "Study",
     "SurprisalFit",
     "bartlett",
     "bootstrap",
+    "compare_scores",
     "core",
     "correlations",
     "cross_validate",
@@ -63,6 +72,7 @@ __all__ = [
     "kmo",
     "likelihood_ratio_test",
     "load",
+    "lsat7",
     "mutual_entropy",
     "mutual_entropy_test",
     "option_counts",
@@ -73,6 +83,9 @@ __all__ = [
     "read_table",
     "simulate",
     "simulated_depression_scale",
+    "simulated_distress_scale",
+    "simulated_pain_scale",
+    "simulated_service_use",
     "study",
 ]
 

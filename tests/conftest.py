@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,16 +7,26 @@ import pytest
 from hypothesis import settings
 
 import jaxirt
+from jaxirt.fitting import programs
 from tests import oracles
 
 settings.register_profile("quick", derandomize=True, max_examples=15, deadline=None, database=None)
 settings.load_profile("quick")
 jax.config.update("jax_numpy_rank_promotion", "raise")
-# Most of the suite's time goes on compiling, which these flags halve. XLA aborts on a flag that it
-# does not know, so they are given only to the version that they were tried on.
-if jax.__version__.startswith("0.10."):
-    quick = "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
-    os.environ.setdefault("XLA_FLAGS", quick)
+# Tracing makes many objects that live on, and that each collection would visit again.
+gc.set_threshold(100_000)
+# Most of the suite's time would go on compiling, so programs are optimised less than for users.
+os.environ.setdefault(
+    "XLA_FLAGS", " ".join(f"--{name}={value}".lower() for name, value in programs.QUICK.items())
+)
+programs.THOROUGH = programs.QUICK
+programs.QUICK = programs.QUICK | {"xla_backend_optimization_level": 0}
+
+
+@pytest.fixture
+def repeated(monkeypatch):
+    """For a test that runs its programs hundreds of times."""
+    monkeypatch.setattr(programs, "QUICK", programs.THOROUGH)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,7 +39,7 @@ def shared_compilations(tmp_path_factory, worker_id):
         # With this variable set, the command line leaves the user's own cache alone.
         patch.setenv("JAX_COMPILATION_CACHE_DIR", str(folder))
         jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
         yield
 
 

@@ -25,7 +25,6 @@ def run(page):
         "docs/irt.md",
         "docs/surprisal.md",
         "docs/checks.md",
-        "docs/core.md",
     ],
 )
 def test_page(page):

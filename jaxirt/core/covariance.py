@@ -130,7 +130,7 @@ def _on_grid(problem: Problem, grid: Grid, u: Array) -> tuple[Array, Callable]:
     parameters, data = problem.parameters, problem.data
     model, slots = parameters(u), parameters.slots()
     tables = tabulate(model, data, grid)
-    negligible = NEGLIGIBLE["large" if data.weights.size > 10_000 else "small"]
+    negligible = jnp.where(data.size.sum() > 7000, NEGLIGIBLE["large"], NEGLIGIBLE["small"])
 
     blocks, scores, _ = _complete(problem, grid, model, tables)
 
@@ -200,7 +200,7 @@ def _polynomial_series(
     posterior: Array,
     weights: Array,
     size: int,
-    negligible: float,
+    negligible: Array,
 ) -> Array:
     """Sum `c c'` over persons and degrees, raising the degree by Stieltjes's recurrence."""
 

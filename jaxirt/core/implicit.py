@@ -49,5 +49,10 @@ def _stationary_jvp(primals: tuple, tangents: tuple) -> tuple[Solution, Any]:
         # The ridge carries padding, on which the objective does not depend.
         return pull(jax.jvp(jax.grad(objective), (x,), (move(whitener, w),))[1]) + 100 * eps * w
 
-    w, _ = cg(whitened_hessian, pull(d_gradient), tol=eps**0.6)
+    w = jax.lax.custom_linear_solve(
+        whitened_hessian,
+        pull(d_gradient),
+        lambda product, b: cg(product, b, tol=eps**0.6)[0],
+        symmetric=True,
+    )
     return solution, none._replace(x=-move(whitener, w), value=d_value)

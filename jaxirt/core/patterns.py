@@ -49,8 +49,13 @@ class Chunk(eqx.Module):
     column_option: Int[Array, " columns"]
     single: bool = eqx.field(static=True, default=False)
 
-    def one_hot(self) -> Float[Array, "columns persons"]:
-        chosen = self.answers[self.column_item] == self.column_option[:, None]
+    def one_hot(self, *, constant: bool = False) -> Float[Array, "columns persons"]:
+        """With `constant`, a column of ones comes last."""
+        item, option = (
+            jnp.pad(x, (0, int(constant))) for x in (self.column_item, self.column_option)
+        )
+        last = np.arange(len(item)) >= len(self.column_item)
+        chosen = (self.answers[item] == option[:, None]) | last[:, None]
         return chosen.astype(jnp.float32 if self.single else self.weights.dtype)
 
     def total(self, lookup: Lookup) -> Float[Array, "... persons"]:
@@ -58,7 +63,9 @@ class Chunk(eqx.Module):
         offset, change = (x.astype(jnp.float32) if self.single else x for x in lookup)
         if isinstance(self.answers, Entries):
             return offset[..., None] + self._by_person(change[self.answers.column])
-        return offset[..., None] + contract("...c,cn->...n", change, self.one_hot())
+        # A column that everybody has puts the offset into the product, and spares a sweep.
+        change = jnp.concatenate([change, offset[..., None]], axis=-1)
+        return contract("...c,cn->...n", change, self.one_hot(constant=True))
 
     def total_by_item(
         self, values: Float[Array, "items *values"]

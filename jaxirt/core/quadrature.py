@@ -47,7 +47,9 @@ class Grid(Rule):
         return Lookup(offset + self.log_weights, change)
 
     def log_marginal(self, tables: Any, chunk: Chunk) -> Float[Array, " persons"]:
-        return jax.nn.logsumexp(chunk.total(tables), axis=0)
+        joint = chunk.total(tables)
+        peak = jax.lax.stop_gradient(joint.max(0))
+        return peak + jnp.log(jnp.exp(joint - peak[None]).sum(0))
 
     def posterior(self, tables: Any, chunk: Chunk) -> Float[Array, "nodes persons"]:
         return jax.nn.softmax(chunk.total(tables), axis=0)

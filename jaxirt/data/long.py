@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+import scipy
 
 from jaxirt.data.codes import many, refuse_repeats, require
 
@@ -55,12 +55,12 @@ class Long(NamedTuple):
             )
         return values[first]
 
-    def matrix(self, options: Sequence[np.ndarray]) -> csr_array:
+    def matrix(self, options: Sequence[np.ndarray]) -> Any:
         """Items by persons: one more than the option in each of `rows`, so that 0 is no answer."""
         rows = list(self.rows.values())
         ends = np.cumsum([0, *map(len, rows)])
         entries = np.concatenate(options) + 1, self.person[np.concatenate(rows)], ends
-        matrix = csr_array(entries, shape=(len(rows), len(self.ids)))
+        matrix = scipy.sparse.csr_array(entries, shape=(len(rows), len(self.ids)))
         matrix.eliminate_zeros()
         return matrix
 

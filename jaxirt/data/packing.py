@@ -11,7 +11,7 @@ from jaxirt.core.patterns import MISSING, Patterns
 
 # (chunks, persons in each). Unused chunks cost no time, so the steps can be wide, and a new sample
 # size seldom compiles anything. Past the last, the number of chunks doubles.
-LAYOUTS = ((15, 448), (13, 2048), (65, 2048), (325, 2048))
+LAYOUTS = ((15, 448), (13, 2048), (33, 4096), (165, 4096))
 NARROW = 52, 128
 # A stack of replications multiplies the padding, and its sample sizes tend to be round numbers.
 STACKED = 17, 256
@@ -89,6 +89,11 @@ def pack(
 def n_persons(patterns: Patterns) -> float:
     """How many people gave an answer; in a stack, on average."""
     return float(np.asarray(patterns.size).sum(-1).mean())
+
+
+def is_small(patterns: Patterns) -> bool:
+    """Whether a pass takes so little time that compiling it matters more."""
+    return patterns.weights.shape == LAYOUTS[0] and patterns.column_item.size <= 320
 
 
 def _layouts(n_columns: int, narrow: bool, stacked: bool) -> Sequence[tuple[int, int]]:

@@ -1,5 +1,6 @@
 """Correlations between items. Each pair uses the people who answered both."""
 
+import functools
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -17,7 +18,8 @@ from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses, as_responses
 from jaxirt.data.screening import calibration_coding
 from jaxirt.fitting.checks.subject import require_room
-from jaxirt.fitting.precision import compiled, float64, padded
+from jaxirt.fitting.precision import float64
+from jaxirt.fitting.programs import compiled, padded
 
 Kind = Literal["polychoric", "pearson", "spearman"]
 Estimator = Literal["two-step", "joint"]
@@ -182,7 +184,7 @@ def _polychoric(data: core.Patterns, n_options: int, joint: bool) -> core.Correl
     return jax.vmap(lambda table: core.polychoric(table, joint=joint))(counts[i, :, j])
 
 
-@compiled
+@functools.partial(compiled, hot=True)
 def _polyserial(
     options: Array, x: Array, weights: Array, n_options: int, joint: bool
 ) -> core.Correlation:

@@ -24,7 +24,8 @@ from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.checks.multiplicity import false_discovery
 from jaxirt.fitting.checks.subject import require_room
 from jaxirt.fitting.engine import Estimate
-from jaxirt.fitting.precision import compiled, float64
+from jaxirt.fitting.precision import float64
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.slots import Slots
 

@@ -15,7 +15,8 @@ from jaxirt.data.codes import listing
 from jaxirt.data.notices import FitWarning, notify
 from jaxirt.data.packing import pack
 from jaxirt.diagnostics.correlations import Estimator, Kind, Scale
-from jaxirt.fitting.precision import compiled, float64
+from jaxirt.fitting.precision import float64
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import progress
 
 # The least uniqueness of an item in a one-factor solution.

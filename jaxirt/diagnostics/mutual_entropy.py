@@ -1,6 +1,7 @@
 """Joint and mutual entropy of item pairs, overall and among people of like index."""
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -16,7 +17,8 @@ from jaxirt.data.responses import Responses, as_responses
 from jaxirt.fitting import scoring
 from jaxirt.fitting.checks.multiplicity import false_discovery
 from jaxirt.fitting.checks.subject import require_room
-from jaxirt.fitting.precision import compiled, float64
+from jaxirt.fitting.precision import float64
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.units import Base, nats_per_unit
@@ -182,7 +184,7 @@ def _within_and_groups(
     return mutual.at[0].set(jnp.nansum(mutual[1:] * size[1:], axis=0) / size[0]), size
 
 
-@compiled
+@functools.partial(compiled, hot=True)
 def _replicate(
     model: core.Model, grid: core.Grid, data: core.Patterns, mesh: Array, n_groups: int, seed: Array
 ) -> Array:

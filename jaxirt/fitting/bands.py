@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 from jaxirt import core
 from jaxirt.data.coding import Coding
 from jaxirt.fitting.axes import NormalAxis
-from jaxirt.fitting.precision import compiled, padded
+from jaxirt.fitting.programs import compiled, padded
 from jaxirt.fitting.tables import normal_quantile
 
 _surprisal_errors = compiled(core.surprisal_errors)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from jaxirt import core
 from jaxirt.data.coding import Coding
 from jaxirt.fitting.axes import Axis
-from jaxirt.fitting.precision import compiled, padded
+from jaxirt.fitting.programs import compiled, padded
 from jaxirt.fitting.units import Base, nats_per_item_unit, nats_per_unit
 
 Interval = tuple[float, float] | None

@@ -1,5 +1,6 @@
 """Drives the surprisal paper's estimation cycle."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +16,7 @@ from jaxirt.data import packing
 from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
 from jaxirt.fitting.curves import index_rows
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import progress
 
 MAX_BINS = 256
@@ -115,7 +116,7 @@ def bin_table(coding: Coding, last: Bins) -> pd.DataFrame:
     return pd.DataFrame(columns, coding.columns()[first[item] + option]).reset_index()
 
 
-@compiled
+@functools.partial(compiled, hot=True)
 def _repeat(
     data: core.Patterns, mask: Array, index: Array, shares: Array, times: int, **settings: Any
 ) -> tuple[core.Cycle, Array]:

@@ -13,8 +13,8 @@ from jaxirt import core
 from jaxirt.core.optimize import ROUND
 from jaxirt.fitting import faults, uncertainty
 from jaxirt.fitting.plans import Plan, Sampling
-from jaxirt.fitting.precision import compiled
 from jaxirt.fitting.problems import Setup
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import advance
 from jaxirt.fitting.slots import Slots
 from jaxirt.fitting.uncertainty import Uncertainty
@@ -167,8 +167,7 @@ def _steps(algorithm: Any, problem: core.Problem, u: Array, passes: Array) -> St
     return Step(solution, model, report, problem.penalty_at(solution.x))
 
 
-# On small data, filtering the arguments would cost as much as a pass.
-_run = compiled(_steps, functools.partial(jax.jit, static_argnums=0))
+_run = compiled(_steps)
 _observed_information = compiled(core.observed_information)
 _item_information = compiled(core.item_information)
 _whitener = compiled(lambda problem, u: core.whiten(problem.metric(u)))

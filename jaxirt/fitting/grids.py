@@ -9,7 +9,8 @@ from jaxtyping import Array
 from jaxirt.core.information import information
 from jaxirt.core.model import Model
 from jaxirt.core.quadrature import BEND, LIMIT, Grid, normal_grid, spacing, span
-from jaxirt.fitting.precision import compiled, float64
+from jaxirt.fitting.precision import float64
+from jaxirt.fitting.programs import compiled
 
 # Node counts come from a short ladder, because each is compiled separately.
 SIZES = (32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048)

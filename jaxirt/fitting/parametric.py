@@ -21,7 +21,7 @@ from jaxirt.fitting.axes import NormalAxis
 from jaxirt.fitting.checks.subject import Subject
 from jaxirt.fitting.engine import Estimate
 from jaxirt.fitting.factors import Factors
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.slots import Selector
 

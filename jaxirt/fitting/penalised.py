@@ -20,7 +20,7 @@ from jaxirt.fitting.axes import REACH
 from jaxirt.fitting.factors import parse_factors
 from jaxirt.fitting.families import Builder
 from jaxirt.fitting.plans import Line, first_plan
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import advance, progress
 from jaxirt.fitting.slots import Slots
 

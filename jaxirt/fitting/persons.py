@@ -15,7 +15,8 @@ from jaxirt.fitting.curves import Curves, index_rows
 from jaxirt.fitting.engine import Estimate
 from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.plans import Plan, Sampling
-from jaxirt.fitting.precision import compiled, float64, padded
+from jaxirt.fitting.precision import float64
+from jaxirt.fitting.programs import compiled, padded
 from jaxirt.fitting.progress import progress
 
 _eap = compiled(core.eap)

@@ -17,7 +17,8 @@ from jaxirt.data.coding import Coding
 from jaxirt.data.packing import n_persons
 from jaxirt.fitting import grids
 from jaxirt.fitting.factors import Factors
-from jaxirt.fitting.precision import compiled, float64
+from jaxirt.fitting.precision import float64
+from jaxirt.fitting.programs import compiled
 
 # Nodes along each axis when there are several, and the most nodes of each kind of product.
 AXIS_SIZES = (12, 16, 20, 24, 32, 48, 64, 96, 128)

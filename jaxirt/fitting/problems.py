@@ -12,7 +12,7 @@ from jaxirt.core.linear import contract
 from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
 from jaxirt.fitting.factors import Factors
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.scoring import People, people
 from jaxirt.fitting.slots import Slots
 from jaxirt.fitting.spreading import Spread

@@ -17,8 +17,9 @@ from jaxirt.fitting import families as named
 from jaxirt.fitting.axes import NormalAxis
 from jaxirt.fitting.factors import parse_factors
 from jaxirt.fitting.parametric import ParametricFit
-from jaxirt.fitting.precision import compiled, float64
+from jaxirt.fitting.precision import float64
 from jaxirt.fitting.problems import describe
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.records import blank_start
 from jaxirt.fitting.slots import Slots
 

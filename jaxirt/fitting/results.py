@@ -29,7 +29,7 @@ from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.faults import undetermined
 from jaxirt.fitting.persons import Persons
 from jaxirt.fitting.plans import Plan, population_grid
-from jaxirt.fitting.precision import compiled, padded
+from jaxirt.fitting.programs import compiled, padded
 from jaxirt.fitting.records import Record
 from jaxirt.fitting.uncertainty import MAX_COVARIANCE, delta_method, known, report_slopes
 from jaxirt.fitting.units import Base

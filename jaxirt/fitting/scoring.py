@@ -14,7 +14,8 @@ from jaxirt.data.responses import Responses
 from jaxirt.data.sparse import pack_sparse
 from jaxirt.fitting import grids
 from jaxirt.fitting.axes import Axis
-from jaxirt.fitting.precision import compiled, float64
+from jaxirt.fitting.precision import float64
+from jaxirt.fitting.programs import compiled
 
 # How many standard deviations out each mode is sought. Beyond that it is called infinite.
 LIMITS = {"map": 12.0, "ml": 200.0, "wle": 200.0}

@@ -1,5 +1,6 @@
 """`simulate`: answers drawn from a model."""
 
+import functools
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from jaxirt.core.patterns import MISSING
 from jaxirt.data.codes import as_code, is_number, listing
 from jaxirt.data.coding import Coding, Item
 from jaxirt.fitting.axes import NormalAxis
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.results import Fit
 
 Seed = int | Sequence[int]
@@ -209,7 +210,7 @@ def labels_of(coding: Coding) -> dict:
     return {item.name: item.labels[: item.option.get(None)] for item in coding.items}
 
 
-@compiled
+@functools.partial(compiled, hot=True)
 def _sample(items: core.Items, theta: Array, key: Array, first: Array) -> Array:
     return core.sample(
         items, theta, key=jax.random.wrap_key_data(key, impl="threefry2x32"), first=first

@@ -10,7 +10,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 from jaxirt import core
 from jaxirt.data.coding import Coding, Item
 from jaxirt.fitting.factors import Factors
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 
 COLUMNS = ["group", "item", "parameter", "level", "estimate", "se"]
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import jax
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from jaxirt import core
 from jaxirt.data.codes import listing
@@ -133,7 +133,7 @@ def _drop(slots: Slots, group: int, candidates: np.ndarray, value: float) -> Non
 
 def _require_links(coding: Coding, answered: np.ndarray) -> None:
     """`answered` is groups by invariant items."""
-    island = connected_components(answered @ answered.T)[1]
+    island = scipy.sparse.csgraph.connected_components(answered @ answered.T)[1]
     if apart := [label for label, n in zip(coding.groups, island, strict=True) if n != island[0]]:
         raise ValueError(
             f"No invariant item links group {listing(apart)} to group {coding.groups[0]!r}: nobody "

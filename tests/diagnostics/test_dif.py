@@ -34,7 +34,7 @@ def test_reference(reference):
     )
 
 
-def test_the_level_is_kept_and_nothing_compiles_again(traces):
+def test_the_level_is_kept_and_nothing_compiles_again(traces, repeated):
     jaxirt.dif(groups(0), group="g")
     traces.clear()
     p = [jaxirt.dif(groups(seed), group="g")["p"] for seed in range(150)]

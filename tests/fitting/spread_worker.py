@@ -1,4 +1,4 @@
-"""The work that `test_spreading.py` compares: on one device, on several, or in several processes."""
+"""The work that `test_spreading.py` compares: on one device, several, or several processes."""
 
 import json
 import sys

@@ -11,7 +11,7 @@ from jaxirt import core
 from jaxirt.core.linear import contract
 from jaxirt.fitting.checks.multiplicity import false_discovery
 from jaxirt.fitting.checks.subject import Subject, require_room
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 
 
 def local_dependence(subject: Subject) -> pd.DataFrame:

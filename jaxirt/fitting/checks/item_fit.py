@@ -12,7 +12,7 @@ from jaxirt.core.linear import contract
 from jaxirt.data.notices import notify
 from jaxirt.fitting.checks.multiplicity import false_discovery
 from jaxirt.fitting.checks.subject import Subject, require_room, totals
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 
 MIN_EXPECTED = 1.0
 

@@ -16,7 +16,7 @@ from jaxirt.core.tallies import chosen_values
 from jaxirt.data.notices import notify
 from jaxirt.data.packing import pack
 from jaxirt.fitting.checks.subject import Subject, require_room
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 
 # G2 and X2 are given for tables of at most this many patterns.
 MAX_PATTERNS = 10_000

@@ -10,7 +10,7 @@ from jaxirt import core
 from jaxirt.core.linear import contract
 from jaxirt.fitting.checks.item_fit import by_points
 from jaxirt.fitting.checks.subject import Subject, require_room, totals
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 
 
 def reliability(subject: Subject) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
 from jaxirt.fitting import scoring
 from jaxirt.fitting.engine import Estimate
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 
 MAX_BYTES = 2e9
 

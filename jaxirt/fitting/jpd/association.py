@@ -10,7 +10,7 @@ import pandas as pd
 
 from jaxirt import core
 from jaxirt.data.codes import listing
-from jaxirt.fitting.precision import compiled, padded
+from jaxirt.fitting.programs import compiled, padded
 
 MIN_SOMERS_D, MAX_BEYOND = 0.3, 0.2
 

@@ -51,6 +51,7 @@ def fit_jpd(
         raise ValueError(f'count_predictors must be "log1p" or "raw", not {count_predictors!r}.')
     if not 0 <= penalty < np.inf:
         raise ValueError(f"penalty must be a number of zero or more, not {penalty!r}.")
+    penalty = float(penalty)
     columns, sample = read_sample(data, **options)
     names = pd.Index([column.name for column in columns], name="item", tupleize_cols=False)
     planned = plan(orders, list(names), seed)
@@ -83,7 +84,7 @@ def fit_jpd(
         columns=tuple(columns),
         plan=planned,
         estimates=tuple(estimates),
-        penalty=float(penalty),
+        penalty=penalty,
         anchors=(float(densities.min()), float(densities.max()))[::sign],
         force_index=bool(force_index),
         id=sample.people.roles.get("id"),

@@ -14,7 +14,7 @@ from jaxirt.core.jpd.families import FAR
 from jaxirt.fitting.jpd.columns import LEVELLED, Column
 from jaxirt.fitting.jpd.families import DISPERSED, INFLATED, core_family
 from jaxirt.fitting.jpd.starts import Start, Starts
-from jaxirt.fitting.precision import compiled
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import progress
 
 # Masks and rows that are worked on together; small enough to stay in the processor's cache.
@@ -237,11 +237,11 @@ def _widened(x: np.ndarray, width: int, fill: float = FAR) -> np.ndarray:
     return np.hstack([x, np.full((len(x), width - x.shape[1]), fill)])
 
 
-@compiled
+@functools.partial(compiled, hot=True)
 def _regress(*arguments: Any) -> core.Regression:
     return jax.vmap(core.regress, (None, None, 0, None, 0, 0, None))(*arguments)
 
 
-@compiled
+@functools.partial(compiled, hot=True)
 def _log_density(model: core.Density, rows: jax.Array, n_results: int) -> tuple:
     return core.log_density(model, rows)[:n_results]

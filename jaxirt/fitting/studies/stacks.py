@@ -1,6 +1,7 @@
 """Running one compiled function over a stack of data sets, on every device."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,8 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxirt import core
 from jaxirt.data.packing import Packed, pack
-from jaxirt.fitting.precision import Precision, compiled, is_single
+from jaxirt.fitting.precision import Precision, is_single
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.simulation import whole_number
 from jaxirt.fitting.spreading import Spread
 
@@ -114,7 +116,7 @@ class Stack:
         )
 
 
-@compiled
+@functools.partial(compiled, hot=True)
 def _mapped(function: Callable, mesh: Mesh, width: int | None, each: Any, common: Any) -> Any:
     def on_device(each: Any, common: Any) -> Any:
         def one(arguments: Any) -> Any:
