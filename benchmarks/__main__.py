@@ -1,17 +1,11 @@
 """Runs the rows whose names hold any of the given words, and prints a Markdown table."""
 
-import importlib.metadata
-import os
-import platform
 import sys
 
 from benchmarks.contenders import available
+from benchmarks.page import begin, line, times_as_fast
 from benchmarks.rows import ROWS
 from benchmarks.timing import race, true_maximum
-
-
-def line(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def report(row):
@@ -24,15 +18,18 @@ def report(row):
         stand_in = results.popitem()[1]
         times = [multiple * seconds for seconds in stand_in.times]
         results[f"{name} (stated)"] = stand_in._replace(first=None, times=times, megabytes=None)
-    ratios = {name: ours.speed_up_over(x) for name, x in results.items() if name != "jaxirt"}
+    counted = ours._replace(times=[ours.first]) if row.cold else ours
+    ratios = {name: counted.speed_up_over(x) for name, x in results.items() if name != "jaxirt"}
     bound = ">" * bool(ratios and results[min(ratios, key=ratios.get)].stopped)
     for name, result in results.items():
         over = ">" * result.stopped
         if name != "jaxirt":
-            ratio = f"{over}{ratios[name]:.1f}x"
+            ratio = f"{over}{times_as_fast(ratios[name])}"
         else:
             ratio = (
-                f"**{bound}{min(ratios.values()):.1f}x** (target {row.target}x)" if ratios else ""
+                f"**{bound}{times_as_fast(min(ratios.values()))}** (target {row.target:.3g}x)"
+                if ratios
+                else ""
             )
         line(
             row.name if name == "jaxirt" else "",
@@ -46,16 +43,7 @@ def report(row):
 
 
 def main(words):
-    # These slow a current NumPy, and a cache would hide the first call's compilation.
-    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR"):
-        os.environ.pop(variable, None)
-    installed = {x.name: x.version for x in importlib.metadata.distributions()}
-    versions = [f"{name} {installed.get(name, 'absent')}" for name in ("jax", "mirt", "theta-irt")]
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()},",
-        end=" ",
-    )
-    print(", ".join(versions), end="\n\n")
+    begin()
     line("Work", "Library", "First call (s)", "Warm (s)", "Ratio", "Peak MB", "Log-lik. error")
     line("---", "---", *["--:"] * 5)
     for row in ROWS:

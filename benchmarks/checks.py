@@ -17,12 +17,21 @@ R_CALLS = {
     "reliability": "list(marginal_rxx(fit), empirical_rxx(fscores(fit, full.scores.SE = TRUE)))",
     "sum_score_table": "fscores(fit, 'EAPsum', full.scores = FALSE, verbose = FALSE)",
     "item_statistics": "itemstats(x)",
-    "polychoric": "psych::polychoric(x, correct = 0, global = FALSE)",
     "dif": """DIF(multipleGroup(x, 1, factor(seq_len(nrow(x)) %% 2), 'graded', verbose = FALSE,
         invariance = c(colnames(x), 'free_means', 'free_var')),
         c('a1', 'd1', 'd2', 'd3', 'd4'), scheme = 'drop', verbose = FALSE)""",
 }
-WITHOUT_FIT = ("item_statistics", "polychoric", "dif")
+PSYCH = {
+    "polychoric": "psych::polychoric(x, correct = 0, global = FALSE)",
+    "polyserial": "psych::polyserial(data.frame(y = rowSums(x)), x)",
+    "internal_consistency": "lapply(c(FALSE, TRUE), function(p) psych::omega(x, 1, poly = p))",
+    "parallel_analysis": "psych::fa.parallel(x, fa = 'pc', cor = 'poly', sim = F, plot = F)",
+    "kmo": "psych::KMO(x)",
+    "bartlett": "psych::cortest.bartlett(x)",
+    "factor_scores": "psych::fa(x, 1, fm = 'ml')",
+}
+R_CALLS |= PSYCH
+WITHOUT_FIT = (*PSYCH, "item_statistics", "dif")
 
 
 def ours(answers, check):
@@ -31,6 +40,8 @@ def ours(answers, check):
     if check == "dif":
         table = np.column_stack([answers, np.arange(len(answers)) % 2])
         return silent(lambda: jaxirt.dif(table, group=f"item{table.shape[1]}"))
+    if check == "polyserial":
+        return silent(lambda: jaxirt.polyserial(answers, answers.sum(1)))
     if check in WITHOUT_FIT:
         return silent(lambda: getattr(jaxirt, check)(answers))
     return silent(getattr(jaxirt.fit(answers), check))
@@ -55,12 +66,7 @@ def python_mirt(answers, check):
 
 
 def r(answers, check):
-    return r_call(
-        answers,
-        R_CALLS[check],
-        "loadNamespace('psych')"
-        if check == "polychoric"
-        else ""
-        if check in WITHOUT_FIT
-        else R_FIT,
-    )
+    setup = "" if check in WITHOUT_FIT else R_FIT
+    if check in PSYCH:
+        setup = "invisible(psych::fa(Science)); options(mc.cores = 1)"
+    return r_call(answers, R_CALLS[check], setup)

@@ -25,7 +25,9 @@ def available(name):
     if name.startswith("R "):
         check = ["Rscript", "-e", f"library({name[2:]})"]
         return shutil.which("Rscript") and not subprocess.run(check, capture_output=True).returncode
-    module = {"Python mirt": "mirt", "theta-irt": "theta"}.get(name, "jaxirt")
+    module = {"Python mirt": "mirt", "theta-irt": "theta", "statsmodels": "statsmodels"}.get(
+        name, "jaxirt"
+    )
     return importlib.util.find_spec(module) is not None
 
 

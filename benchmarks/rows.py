@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from benchmarks import checks, data, exact
+from benchmarks import checks, data, exact, jpd, workloads
 from benchmarks import contenders as c
 
 
@@ -12,17 +12,19 @@ class Row(NamedTuple):
     """`target` is the wanted ratio to the fastest peer; `truth` gives the true maximum.
 
     A peer that cannot be installed is `stated`: its name, and its time as a multiple of the peer's
-    that is run in its place. With `patience`, a peer is stopped after that many seconds.
+    that is run in its place. With `patience`, a peer is stopped after that many seconds. A
+    `cold` row's ratio is that of jaxirt's first call.
     """
 
     name: str
     data: Callable
     ours: Callable
     peers: dict[str, Callable]
-    target: float
+    target: float | None
     truth: Callable | None = None
     stated: tuple[str, float] | None = None
     patience: float | None = None
+    cold: bool = False
 
 
 def _row(work, shape, *args, kind=None, **kwargs):
@@ -73,18 +75,21 @@ def _surprisal(work, shape, target, multiple, **options):
 
 
 def _check(check, shape, target):
-    peers = {"R psych" if check == "polychoric" else "R mirt": checks.r}
-    # Python mirt has no polychorics, and item-rest correlations and alpha for binary items only.
-    if check not in ("polychoric", "item_statistics"):
+    peers = {"R psych" if check in checks.PSYCH else "R mirt": checks.r}
+    # Python mirt has item-rest correlations and alpha for binary items only, and nothing of psych.
+    if check not in (*checks.PSYCH, "item_statistics"):
         peers["Python mirt"] = checks.python_mirt
     peers = {name: partial(peer, check=check) for name, peer in peers.items()}
-    patience = 90 if (check, shape) == ("dif", LARGE) else 10
-    return _row(
-        f"Check {check}", shape, partial(checks.ours, check=check), peers, target, patience=patience
-    )
+    ours, patience = partial(checks.ours, check=check), PATIENCE.get((check, shape), 4)
+    return _row(f"Check {check}", shape, ours, peers, target, patience=patience)
+
+
+def _python(*arguments):
+    return partial(workloads.python, arguments=arguments)
 
 
 SMALL, MEDIUM, LARGE = (810, 9, 4), (10_000, 20, 5), (100_000, 40, 5)
+PATIENCE = {("dif", LARGE): 90, ("parallel_analysis", LARGE): 30}
 CYCLE = {"method": "cycle", "n_basis": 4, "n_bins": 16, "cycles": 10}
 R_GROUPS = """multipleGroup(x, 1, factor(seq_len(nrow(x)) %% 2 == 0), 'graded',
     invariance = c(colnames(x), 'free_means', 'free_var'))"""
@@ -118,6 +123,68 @@ ROWS = [
     _surprisal("Surprisal cycle", SMALL, 100, 54, **CYCLE),
     _surprisal("Surprisal cycle", MEDIUM, 100, 70, **CYCLE),
     _surprisal("Marginal splines", MEDIUM, 20, 70),
+    Row(
+        "JPD, Gamma, 8,889 x 7",
+        jpd.pain,
+        partial(jpd.ours, **jpd.GAMMA),
+        {"statsmodels": jpd.statsmodels},
+        30,
+    ),
+    Row(
+        "JPD with 50 bootstrap samples, against one plain run",
+        jpd.pain,
+        partial(jpd.ours, resamples=50, **jpd.GAMMA),
+        {"statsmodels": jpd.statsmodels},
+        0.5,
+    ),
+    Row(
+        "JPD, PIG and binary, 912 x 6",
+        jpd.service_use,
+        partial(jpd.ours, **jpd.MIXED),
+        {"R gamlss": jpd.gamlss},
+        50,
+    ),
+    Row(
+        "500 replications of 1,000 x 20 x 5, first call",
+        workloads.replications,
+        workloads.fit_many,
+        {"Python mirt": workloads.mirt_many},
+        15,
+        cold=True,
+    ),
+    _row("Scale: graded", (100_000, 50, 5), c.jaxirt_fit, {}, None),
+    _row("Scale: graded", (1_000_000, 50, 5), c.jaxirt_fit, {}, None),
+    _row("Scale: graded", (10_000, 50, 5), c.jaxirt_fit, {}, None),
+    _row("Scale: graded", (10_000, 500, 5), c.jaxirt_fit, {}, None),
+    Row(
+        "Scale: Rasch, a million answers to 20,000 items",
+        workloads.sparse_answers,
+        workloads.fit_sparse,
+        {},
+        None,
+    ),
+    _row("Scale: JPD, all orders", (10_000, 12, 5), jpd.ours, {}, None),
+    Row(
+        "Reading a CSV file, 1,000,000 x 50",
+        partial(workloads.digits, 1_000_000, 50, 5),
+        workloads.read,
+        {"pandas.read_csv": workloads.read_csv},
+        1 / 1.5,
+    ),
+    _row(
+        "Cold start: a process with one fit",
+        SMALL,
+        _python("-c", workloads.FIRST_FIT),
+        {"Imports and one addition": _python("-c", workloads.BASELINE)},
+        1 / 1.75,
+    ),
+    _row(
+        "Cold start: jaxirt analyze",
+        (3_000, 10, 5),
+        _python("-m", "jaxirt", "analyze", "x.csv", "--out", "out", "--overwrite"),
+        {},
+        None,
+    ),
     *(_check(name, (1_000, 20, 5), 1) for name in checks.R_CALLS),
     *(_check(name, LARGE, 5) for name in checks.R_CALLS),
 ]

@@ -52,7 +52,7 @@ class Result(NamedTuple):
 def race(contenders, data, patience=None):
     """Each contender's `Result`, from a process of its own. Peers get `patience` seconds a call."""
     with contextlib.ExitStack() as stack:
-        pools = {name: stack.enter_context(_process()) for name in contenders}
+        pools = {name: stack.enter_context(fresh_process()) for name in contenders}
 
         def run(name, seed):
             limit = None if name == "jaxirt" else patience
@@ -97,11 +97,11 @@ def race(contenders, data, patience=None):
 
 
 def true_maximum(truth, data):
-    with _process() as pool:
+    with fresh_process() as pool:
         return pool.submit(truth, data(0)).result()
 
 
-def _process():
+def fresh_process():
     return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 

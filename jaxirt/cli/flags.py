@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import gc
 import os
 import re
 import warnings
@@ -14,6 +15,7 @@ import platformdirs
 import typer
 
 from jaxirt.data.notices import FitWarning
+from jaxirt.fitting import traces
 
 Out = Annotated[Path, typer.Option(help="Folder for the results.", show_default=False)]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results there.")]
@@ -47,9 +49,11 @@ _OPTION = re.compile(
 @contextlib.contextmanager
 def plain_messages() -> Iterator[None]:
     """Keep compiled programs between runs, and turn warnings and errors into plain lines."""
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxirt"))
+    cache = os.environ.get("JAX_COMPILATION_CACHE_DIR") or platformdirs.user_cache_dir("jaxirt")
+    jax.config.update("jax_compilation_cache_dir", cache)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # Tracing and drawing make many objects that live on, and that each collection would revisit.
+    gc.set_threshold(100_000)
     said = set()
 
     def show(message: Warning | str, *_: object) -> None:
@@ -57,7 +61,7 @@ def plain_messages() -> Iterator[None]:
             said.add(str(message))
             typer.echo(f"Warning: {_with_flags(message)}", err=True)
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), traces.kept(Path(cache)):
         warnings.simplefilter("always", FitWarning)
         warnings.showwarning = show
         try:

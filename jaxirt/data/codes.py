@@ -118,11 +118,12 @@ def _factorize(column: Any) -> tuple[np.ndarray, Any]:
     """`pd.factorize`, but several times faster on a long column of small whole numbers."""
     if len(column) < 10_000 or column.dtype not in (np.float64, np.float32, np.int64, np.int32):
         return pd.factorize(column)
-    x = np.asarray(column)
+    x = np.ascontiguousarray(column)
     with np.errstate(invalid="ignore"):
         small = np.fmax(x, -128, out=np.empty(len(x), np.int8), casting="unsafe")
-    n_empty, raw = np.count_nonzero(x != x), small.tobytes()
-    values = [value for value in range(-127, 128) if value % 256 in raw]
+    n_empty, raw = np.count_nonzero(x != x) if x.dtype.kind == "f" else 0, small.tobytes()
+    # Empty cells are -128, which taking 1 wraps round to the top.
+    values = [v for v in range(int((small - 1).min()) + 1, int(small.max()) + 1) if v % 256 in raw]
     exact = np.count_nonzero(small != x) == n_empty == np.count_nonzero(small == -128)
     if not exact or len(values) > MAX_OPTIONS:
         return pd.factorize(column)

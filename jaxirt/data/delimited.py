@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 
 def parse(
-    text: str,
+    text: bytes,
     *,
     typed: Collection = (),
     blanks: Collection[str] = BLANKS,
@@ -43,7 +43,7 @@ def parse(
     header: int | None = None,
     skip: int | None = None,
 ) -> pd.DataFrame:
-    """The table in a text whose lines end in a newline. The columns `typed` stay text."""
+    """The table in a UTF-8 text whose lines end in a newline. The columns `typed` stay text."""
     if decimal not in (None, ".", ",") or (sep is not None and len(sep.encode()) != 1):
         raise ValueError('sep= must be one ASCII character, and decimal= "." or ",".')
     if min(header or 0, skip or 0) < 0:
@@ -63,14 +63,14 @@ def parse(
 
     # R and pandas save their row labels under an empty name.
     typed = {*typed, "(column 1)"} & set(names)
-    file = io.BytesIO(raw := text.encode())
+    file = io.BytesIO(text)
     offset = sum(len(file.readline()) for _ in range(start))
     # Passing over spaces slows pandas, and few files have any.
-    layout = {"sep": sep, "skipinitialspace": raw.find(b" ", offset) >= 0}
+    layout = {"sep": sep, "skipinitialspace": text.find(b" ", offset) >= 0}
     table = _cells(
         file, names, typed, blanks, decimal=decimal or ("," if sep == ";" else "."), **layout
     )
-    if table is None or _has_short_rows(raw, offset, table, sep):
+    if table is None or _has_short_rows(text, offset, table, sep):
         _refuse_ragged_rows(text, sep, start, top)
     if table is None:
         raise ValueError('A quotation mark (") opens a cell and is never closed.')
@@ -86,9 +86,9 @@ def parse(
     return table.drop(columns=[name for name in unnamed if table[name].isna().all()])
 
 
-def _rows(text: str, sep: str) -> Iterator[Row]:
+def _rows(text: bytes, sep: str) -> Iterator[Row]:
     """The rows that hold anything."""
-    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
+    lines = (line.decode() for line in io.BytesIO(text))
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     try:
         for cells in reader:
@@ -99,7 +99,7 @@ def _rows(text: str, sep: str) -> Iterator[Row]:
         return
 
 
-def _evenness(text: str, sep: str) -> int:
+def _evenness(text: bytes, sep: str) -> int:
     """How many of the first rows this separator cuts into the same number of cells."""
     widths = Counter(len(row.cells) for row in islice(_rows(text, sep), HEAD))
     return max((count for width, count in widths.items() if width > 1), default=0)
@@ -207,7 +207,7 @@ def _has_short_rows(raw: bytes, offset: int, table: pd.DataFrame, sep: str) -> b
     return count != (table.shape[1] - 1) * len(table)
 
 
-def _refuse_ragged_rows(text: str, sep: str, start: int, top: Row) -> None:
+def _refuse_ragged_rows(text: bytes, sep: str, start: int, top: Row) -> None:
     width = len(top.cells)
     named = max(j + 1 for j, name in enumerate(top.cells) if name or not j)
     for row in _rows(text, sep):

@@ -90,7 +90,7 @@ def open_table(
                 table[name] = table[name].convert_dtypes()
         else:
             if suffix in formats.WORKBOOKS:
-                text, layout = formats.sheet_text(path, sheet), layout | {"sep": ","}
+                text, layout = formats.sheet_text(path, sheet).encode(), layout | {"sep": ","}
             else:
                 text = formats.plain_text(path, encoding)
             words = {x for x in _declared(options.get("missing")) if isinstance(x, str)}
@@ -99,6 +99,12 @@ def open_table(
             blanks = (BLANKS | words) - set(_declared(options.get("categories")))
             table = delimited.parse(text, typed=typed, blanks=blanks, **layout)
             table = _with_row_labels(table, options)
+    except UnicodeError:
+        raise ValueError(
+            f'{path.name}: The file is not {encoding or "UTF-8"} text. Give encoding="utf-16" for '
+            'Excel\'s "Unicode Text", encoding="cp1252" for Western Windows CSV, or save it as '
+            '"CSV UTF-8".'
+        ) from None
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from None
     # Where every person has an id or a weight, a row of nothing is spacing and not a person.

@@ -1,5 +1,6 @@
 """Opening each kind of file, with the library that knows it."""
 
+import codecs
 import contextlib
 import csv
 import gzip
@@ -19,23 +20,19 @@ TYPED = (".sav", ".zsav", ".dta", ".parquet", ".pq")
 UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".rds", ".rda", ".rdata", ".json", ".zip")
 
 
-def plain_text(path: Path, encoding: str | None) -> str:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    advice = (
-        f'The file is not {encoding or "UTF-8"} text. Give encoding="utf-16" for Excel\'s "Unicode '
-        'Text", encoding="cp1252" for Western Windows CSV, or save it as "CSV UTF-8".'
-    )
+def plain_text(path: Path, encoding: str | None) -> bytes:
+    """The text as UTF-8 with plain newlines. It is checked as it is parsed."""
     try:
-        with opener(path, "rt", encoding=encoding or "utf-8") as file:
-            text = file.read()
-    except UnicodeError:
-        raise ValueError(advice) from None
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            raw = file.read()
+        raw = raw.decode(encoding).encode() if encoding else raw
     except (LookupError, EOFError) as error:
         raise ValueError(f"The file cannot be read: {error}.") from None
     # pandas would end a cell at a null character, and drop the rest of it.
-    if "\0" in text:
-        raise ValueError(advice)
-    return text.removeprefix("\ufeff")
+    if b"\0" in raw:
+        raise UnicodeError
+    raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
+    return raw.removeprefix(codecs.BOM_UTF8)
 
 
 def sheet_text(path: Path, name: str | None) -> str:

@@ -9,11 +9,12 @@ import numpy as np
 
 from jaxirt.core.patterns import Patterns
 from jaxirt.data.packing import is_small
+from jaxirt.fitting import traces
 from jaxirt.fitting.precision import float64
 
 # XLA's options for a CPU. Quick ones compile in less than half the time and run up to twice as
-# slowly, which on small data is a millisecond. Most of that gain is from an older code generator, which
-# later versions of JAX no longer have.
+# slowly, which on small data is a millisecond. Most of that gain is from an older code generator,
+# which later versions of JAX no longer have.
 THOROUGH: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 QUICK = THOROUGH | {"xla_backend_optimization_level": 1, "xla_cpu_parallel_codegen_split_count": 2}
 if jax.__version_info__ < (0, 11):
@@ -29,11 +30,14 @@ def compiled(function: Callable, *, hot: bool = False) -> Callable[..., Any]:
     on small data, and is always worth optimising.
     """
 
-    @functools.wraps(function)
-    def flat(frame: tuple, arrays: list) -> Any:
+    def run(frame: tuple, arrays: list) -> Any:
         (structure, others), left = frame, iter(arrays)
         args, kwargs = structure.unflatten([next(left) if x is ... else x for x in others])
         return function(*args, **kwargs)
+
+    @functools.wraps(function)
+    def flat(frame: tuple, arrays: list) -> Any:
+        return traces.trace(functools.partial(run, frame), arrays, function, frame)
 
     @functools.cache
     def jitted(*options: tuple[str, Any]) -> Callable:

@@ -46,6 +46,16 @@ def association(a: Ranked, b: Ranked, weights: np.ndarray) -> dict[str, float]:
 def _concordance(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:
     """Concordant less discordant pairs. Each pair is counted at the first bit of `a` to differ."""
     total, size = 0.0, b.max() + 1
+    if a.max() < 16:
+        # So few levels afford the whole two-way table.
+        table = np.bincount(a * size + b, weights, (a.max() + 1) * size).reshape(-1, size)
+        lower = table[:-1].cumsum(0)
+        under = lower.cumsum(1)
+        return (
+            2 * np.vdot(table[1:], under)
+            - np.vdot(table[1:], lower)
+            - table[1:].sum(1) @ under[:, -1]
+        )
     for bit in range(int(a.max()).bit_length()):
         keys, cell = np.unique((a >> bit + 1) * size + b, return_inverse=True)
         low, high = (np.bincount(cell, weights * (a >> bit & 1 == side)) for side in (0, 1))

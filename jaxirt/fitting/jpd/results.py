@@ -265,7 +265,9 @@ class JPDFit:
         if data is None:
             for column, x in zip(self.columns, self._data().sample.values.T, strict=True):
                 usable &= column.possible(x)
-        rows, which = distinct(values[usable])
+        fitted = self.calibration if data is None else None
+        same = fitted is not None and usable.sum() == len(fitted.which)
+        rows, which = (fitted.rows, fitted.which) if fitted and same else distinct(values[usable])
         place = np.full(len(values), -1)
         place[usable] = which
 

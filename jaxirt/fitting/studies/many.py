@@ -24,6 +24,9 @@ from jaxirt.fitting.studies.loop import Loop
 from jaxirt.fitting.studies.outcomes import Outcomes, Recorded
 from jaxirt.fitting.studies.stacks import Hardware
 
+# Up to so many answers in all, compiling takes longer than fitting.
+BRIEF = 20_000_000
+
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class ManyFits:
@@ -140,6 +143,7 @@ def fit_many(
     ):
         raise ValueError("Every replication must have the same group in the same row.")
     hardware = Hardware.of(devices, batch_size, precision)
+    hardware = hardware._replace(brief=responses.answers.size <= BRIEF)
     many = ManyFits(fit_blocks(responses, count, {"model": model} | options, hardware))
     require_any(many.outcomes)
     if failed := (~many.converged).sum():

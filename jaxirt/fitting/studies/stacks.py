@@ -1,7 +1,6 @@
 """Running one compiled function over a stack of data sets, on every device."""
 
 import dataclasses
-import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,11 +23,15 @@ IN_TURN, MAX_THREADS = 8, 16
 
 
 class Hardware(NamedTuple):
-    """This process's devices, how many data sets each fits side by side, and in what precision."""
+    """This process's devices, how many data sets each fits side by side, and in what precision.
+
+    A `brief` job would spend longer on a thorough compilation than that would save.
+    """
 
     devices: tuple
     batch_size: int | None
     precision: Precision
+    brief: bool = False
 
     @classmethod
     def of(
@@ -94,7 +97,7 @@ class Stack:
             patterns = self.packed(filled).patterns
             stacked, common = eqx.partition(patterns, lambda x: x.ndim > 1)
             each = stacked, np.arange(size) < len(wanted), own(filled)
-            results = _mapped(function, mesh, width, each, (common, shared))
+            results = _PROGRAMS[self.hardware.brief](function, mesh, width, each, (common, shared))
             return then(wanted, jax.tree.map(lambda x: x[: len(wanted)], results))
 
         # On an accelerator, one thread packs while the other's call runs. Side by side on a CPU,
@@ -116,7 +119,6 @@ class Stack:
         )
 
 
-@functools.partial(compiled, hot=True)
 def _mapped(function: Callable, mesh: Mesh, width: int | None, each: Any, common: Any) -> Any:
     def on_device(each: Any, common: Any) -> Any:
         def one(arguments: Any) -> Any:
@@ -128,3 +130,6 @@ def _mapped(function: Callable, mesh: Mesh, width: int | None, each: Any, common
     split = PartitionSpec("replications")
     specs = {"in_specs": (split, PartitionSpec()), "out_specs": split}
     return jax.shard_map(on_device, mesh=mesh, check_vma=False, **specs)(each, common)
+
+
+_PROGRAMS = {brief: compiled(_mapped, hot=not brief) for brief in (False, True)}
