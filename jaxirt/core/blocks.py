@@ -13,7 +13,7 @@ from jaxirt.core.parameters import FIXED, fold
 class Blocks(NamedTuple):
     """A block-diagonal matrix. `index` names each parameter at most once, and is -1 elsewhere."""
 
-    index: Int[Array, "blocks slots"]
+    index: Int[Array, "blocks slots"]  # pyright: ignore[reportIncompatibleMethodOverride]
     values: Float[Array, "blocks slots slots"]
 
     def plus(self, diagonal: Float[Array, " parameters"]) -> "Blocks":

@@ -115,21 +115,26 @@ def encode(
 
 
 def _factorize(column: Any) -> tuple[np.ndarray, Any]:
-    """`pd.factorize`, but several times faster on a long column of small whole numbers."""
-    if len(column) < 10_000 or column.dtype not in (np.float64, np.float32, np.int64, np.int32):
+    """`pd.factorize`, but several times faster on a column of small whole numbers."""
+    if column.dtype not in (np.float64, np.float32, np.int64, np.int32):
         return pd.factorize(column)
     x = np.ascontiguousarray(column)
-    with np.errstate(invalid="ignore"):
+    if not x.size or not -128 < (low := np.fmin.reduce(x)) <= (high := np.fmax.reduce(x)) < 128:
+        return pd.factorize(column)
+    if x.dtype.kind == "f":
+        # Empty cells become -128.
         small = np.fmax(x, -128, out=np.empty(len(x), np.int8), casting="unsafe")
-    n_empty, raw = np.count_nonzero(x != x) if x.dtype.kind == "f" else 0, small.tobytes()
-    # Empty cells are -128, which taking 1 wraps round to the top.
-    values = [v for v in range(int((small - 1).min()) + 1, int(small.max()) + 1) if v % 256 in raw]
-    exact = np.count_nonzero(small != x) == n_empty == np.count_nonzero(small == -128)
-    if not exact or len(values) > MAX_OPTIONS:
+        if np.count_nonzero(small != x) > np.count_nonzero(small == -128):
+            return pd.factorize(column)
+    else:
+        small = x.astype(np.int8)
+    raw = bytearray(small.data)
+    values = [value for value in range(int(low), int(high) + 1) if value % 256 in raw]
+    if len(values) > MAX_OPTIONS:
         return pd.factorize(column)
     table = np.full(256, -1, np.int8)
     table[values] = range(len(values))
-    return np.frombuffer(bytearray(raw).translate(table.tobytes()), np.int8), np.array(values)
+    return np.frombuffer(raw.translate(table.tobytes()), np.int8), np.array(values)
 
 
 def unknown_code(name: Hashable, code: Hashable, row: int, known: Iterable) -> ValueError:

@@ -2,11 +2,13 @@
 
 import csv
 import io
+import mmap
 import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice, zip_longest
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ import pandas as pd
 
 from jaxirt.data.codes import BLANKS, as_code, is_number, refuse_repeats
 
+Text = bytes | mmap.mmap
 SEPARATORS = "\t;,|"
 # The layout is judged from this many rows at the top.
 HEAD = 100
@@ -34,8 +37,9 @@ class Row(NamedTuple):
 
 
 def parse(
-    text: bytes,
+    text: Text,
     *,
+    path: Path | None = None,
     typed: Collection = (),
     blanks: Collection[str] = BLANKS,
     sep: str | None = None,
@@ -43,7 +47,10 @@ def parse(
     header: int | None = None,
     skip: int | None = None,
 ) -> pd.DataFrame:
-    """The table in a UTF-8 text whose lines end in a newline. The columns `typed` stay text."""
+    """The table in a UTF-8 text whose lines end in a newline. The columns `typed` stay text.
+
+    `path` is a file with the same lines, which pandas can read on several cores.
+    """
     if decimal not in (None, ".", ",") or (sep is not None and len(sep.encode()) != 1):
         raise ValueError('sep= must be one ASCII character, and decimal= "." or ",".')
     if min(header or 0, skip or 0) < 0:
@@ -63,10 +70,13 @@ def parse(
 
     # R and pandas save their row labels under an empty name.
     typed = {*typed, "(column 1)"} & set(names)
-    file = io.BytesIO(text)
-    offset = sum(len(file.readline()) for _ in range(start))
+    offset = sum(map(len, islice(_lines(text), start)))
     # Passing over spaces slows pandas, and few files have any.
     layout = {"sep": sep, "skipinitialspace": text.find(b" ", offset) >= 0}
+    if path is not None and start == 1:
+        file, layout = path, layout | {"skiprows": 1, "compression": None}
+    else:
+        file = io.BytesIO(text[offset:])
     table = _cells(
         file, names, typed, blanks, decimal=decimal or ("," if sep == ";" else "."), **layout
     )
@@ -86,9 +96,13 @@ def parse(
     return table.drop(columns=[name for name in unnamed if table[name].isna().all()])
 
 
-def _rows(text: bytes, sep: str) -> Iterator[Row]:
+def _lines(text: Text) -> Iterator[bytes]:
+    return (line[0] for line in re.finditer(rb".*\n|.+", text))
+
+
+def _rows(text: Text, sep: str) -> Iterator[Row]:
     """The rows that hold anything."""
-    lines = (line.decode() for line in io.BytesIO(text))
+    lines = map(bytes.decode, _lines(text))
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     try:
         for cells in reader:
@@ -99,7 +113,7 @@ def _rows(text: bytes, sep: str) -> Iterator[Row]:
         return
 
 
-def _evenness(text: bytes, sep: str) -> int:
+def _evenness(text: Text, sep: str) -> int:
     """How many of the first rows this separator cuts into the same number of cells."""
     widths = Counter(len(row.cells) for row in islice(_rows(text, sep), HEAD))
     return max((count for width, count in widths.items() if width > 1), default=0)
@@ -159,7 +173,9 @@ def _extra_rows(below: list[Row], blanks: Collection[str]) -> int:
     for first, *rest in columns:
         rest = [cell for cell in rest if cell and cell not in blanks]
         # Ids and free text say nothing: any of their cells is unlike the others.
-        if rest and (all(map(_is_numeric, rest[1:] or rest)) or len(rest) > 4 * len(set(rest))):
+        if rest and (
+            all(map(_is_numeric, set(rest[1:] or rest))) or len(rest) > 4 * len(set(rest))
+        ):
             judged += bool(first)
             if first and not (first in blanks or first in rest or _is_numeric(first)):
                 strange.append(first)
@@ -173,7 +189,7 @@ def _extra_rows(below: list[Row], blanks: Collection[str]) -> int:
 
 
 def _cells(
-    file: io.BytesIO, names: list, typed: Collection, blanks: Collection[str], **layout: Any
+    file: io.BytesIO | Path, names: list, typed: Collection, blanks: Collection[str], **layout: Any
 ) -> pd.DataFrame | None:
     """None if the rows do not fit the names."""
     with warnings.catch_warnings():
@@ -194,7 +210,7 @@ def _cells(
             return None
 
 
-def _has_short_rows(raw: bytes, offset: int, table: pd.DataFrame, sep: str) -> bool:
+def _has_short_rows(raw: Text, offset: int, table: pd.DataFrame, sep: str) -> bool:
     """pandas pads a short row, whose answers may then stand under the wrong items."""
     if not table.iloc[:, -1].isna().any():
         return False
@@ -207,7 +223,7 @@ def _has_short_rows(raw: bytes, offset: int, table: pd.DataFrame, sep: str) -> b
     return count != (table.shape[1] - 1) * len(table)
 
 
-def _refuse_ragged_rows(text: bytes, sep: str, start: int, top: Row) -> None:
+def _refuse_ragged_rows(text: Text, sep: str, start: int, top: Row) -> None:
     width = len(top.cells)
     named = max(j + 1 for j, name in enumerate(top.cells) if name or not j)
     for row in _rows(text, sep):

@@ -93,6 +93,7 @@ def open_table(
                 text, layout = formats.sheet_text(path, sheet).encode(), layout | {"sep": ","}
             else:
                 text = formats.plain_text(path, encoding)
+                layout["path"] = path if formats.is_large(path, encoding) else None
             words = {x for x in _declared(options.get("missing")) if isinstance(x, str)}
             # A word that only some items declare missing may be an answer to another.
             words = set() if isinstance(options.get("missing"), Mapping) else words

@@ -5,6 +5,7 @@ import contextlib
 import csv
 import gzip
 import io
+import mmap
 import re
 import warnings
 from collections.abc import Iterator
@@ -15,24 +16,33 @@ import pandas as pd
 
 from jaxirt.data.codes import as_code, listing
 
+LARGE = 1_000_000
 WORKBOOKS = (".xlsx", ".xlsm")
 TYPED = (".sav", ".zsav", ".dta", ".parquet", ".pq")
 UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".rds", ".rda", ".rdata", ".json", ".zip")
 
 
-def plain_text(path: Path, encoding: str | None) -> bytes:
+def plain_text(path: Path, encoding: str | None) -> bytes | mmap.mmap:
     """The text as UTF-8 with plain newlines. It is checked as it is parsed."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            raw = file.read()
-        raw = raw.decode(encoding).encode() if encoding else raw
+            if is_large(path, encoding):
+                raw = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            else:
+                raw = file.read().decode(encoding or "utf-8").encode()
     except (LookupError, EOFError) as error:
         raise ValueError(f"The file cannot be read: {error}.") from None
     # pandas would end a cell at a null character, and drop the rest of it.
-    if b"\0" in raw:
+    if raw.find(b"\0") >= 0:
         raise UnicodeError
-    raw = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
-    return raw.removeprefix(codecs.BOM_UTF8)
+    if raw.find(b"\r") >= 0:
+        raw = raw[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return raw[3:] if raw[:3] == codecs.BOM_UTF8 else raw
+
+
+def is_large(path: Path, encoding: str | None) -> bool:
+    """Whether a text file is worth reading where it lies, without a copy."""
+    return not encoding and path.suffix.lower() != ".gz" and path.stat().st_size > LARGE
 
 
 def sheet_text(path: Path, name: str | None) -> str:

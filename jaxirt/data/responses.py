@@ -2,7 +2,9 @@
 
 import copy
 import functools
+import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from typing import Any, Self
 
@@ -73,8 +75,13 @@ class Responses:
         self.ids = index if id is None else pd.Index(columns[id], name=id)
         self._declare(missing, categories, reverse, key, unordered)
         self.answers = np.empty((len(self.items), len(index)), np.int8)
-        for name, row in zip(self.items, self.answers, strict=True):
+
+        def fill(name: Hashable, row: np.ndarray) -> None:
             row[:] = self._encode(name, columns[name])
+
+        # Long columns are worth a thread each: NumPy works on them without Python's lock.
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+            list((pool.map if len(index) >= 50_000 else map)(fill, self.items, self.answers))
 
     @classmethod
     def from_long(
@@ -252,7 +259,7 @@ class Responses:
         require("key=, reverse= or unordered= names no item", named, self.items)
         self.missing = self._by_item("missing", missing)
         self.categories = self._by_item("categories", {} if categories is None else categories)
-        self.codes: dict[Hashable, tuple] = {}
+        self.codes: dict[Hashable, tuple] = dict.fromkeys(self.items, ())
 
     def _encode(self, name: Hashable, column: Any, rows: np.ndarray | None = None) -> np.ndarray:
         """Note an item's codes, and return its option numbers."""

@@ -50,14 +50,14 @@ def pack_sparse(
             first = end
     n_chunks, order = _power_of_two(len(groups)), np.argsort(person, kind="stable")
     place = (start - (lengths.cumsum() - lengths))[person[order]] + np.arange(len(order))
-    entries = Entries(*np.zeros((2, n_chunks, capacity), np.int32))
-    entries.person[:] = size
-    entries.column.flat[place] = ((n_options.cumsum() - n_options)[item] + option)[order]
-    entries.person.flat[place] = position[person[order]] % size
+    entries: Any = np.zeros((2, n_chunks, capacity), np.int32)
+    entries[1] = size
+    entries[0].flat[place] = ((n_options.cumsum() - n_options)[item] + option)[order]
+    entries[1].flat[place] = position[person[order]] % size
     cell = membership[person] * len(listed) + item
     fields: list[Any] = [
         *jax.device_put(
-            (entries, np.bincount(position, weights, n_chunks * size).reshape(-1, size))
+            (Entries(*entries), np.bincount(position, weights, n_chunks * size).reshape(-1, size))
         ),
         np.append(groups, np.full(n_chunks - len(groups), -1)),
         *np.nonzero(np.arange(n_options.max()) < n_options[:, None]),

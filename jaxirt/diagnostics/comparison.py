@@ -60,7 +60,7 @@ def compare_scores(
     summary = [_describe(raw[name], stretched[name], weights, bins) for name in raw]
     names = pd.Index(list(raw), name="score", tupleize_cols=False)
     sizes = np.ones(len(ids)) if data is None else people.counts()  # pyright: ignore
-    counts = [round(sizes @ (np.isfinite(x) & (weights > 0))) for x in raw.values()]
+    counts = [int(sizes @ (np.isfinite(x) & (weights > 0))) for x in raw.values()]
 
     others = [*stretched.values(), *items.values()]
     pairs = [[_correlate(a, b, weights) for b in stretched.values()] for a in others]
@@ -117,7 +117,9 @@ def _stretched(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _correlate(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     both = np.isfinite(a + b)
-    return association(*(Ranked.of(x[both], weights[both]) for x in (a, b)), weights[both])
+    return association(
+        Ranked.of(a[both], weights[both]), Ranked.of(b[both], weights[both]), weights[both]
+    )
 
 
 def _describe(raw: np.ndarray, stretched: np.ndarray, weights: np.ndarray, bins: int) -> dict:

@@ -71,16 +71,16 @@ class Estimate:
         problem, u = dataclasses.replace(self.problem, data=self.setup.patterns), self.u
         limits, squares = faults.largest_errors(self.setup.slots, u), self.setup.squared_weights
         if problem.data.sparse:
-            return uncertainty.invert_by_item(
-                *_item_information(problem, u, squares), limits, len(u)
-            )
+            hessian, meat = _item_information(problem, u, squares)
+            return uncertainty.invert_by_item(hessian, meat, limits, len(u))
         if problem.blocked and len(u) > uncertainty.MAX_COVARIANCE:
             return uncertainty.withheld(len(u))
         whitener: Any = _whitener(problem, u) if problem.blocked else self.step.solution.whitener
         if self.plan.dims > 1:
             rule = Sampling(self.plan.dims, 256).rule(self.step.model, problem.data)
             problem = dataclasses.replace(problem, rule=rule)
-        return uncertainty.invert(*_observed_information(problem, u, squares), whitener, limits)
+        hessian, meat = _observed_information(problem, u, squares)
+        return uncertainty.invert(hessian, meat, whitener, limits)
 
     def looks_flat(self) -> bool:
         """Whether the cheap signs of a singular information matrix call for the exact one."""

@@ -56,15 +56,16 @@ def _require_fixed_scale(slots: Slots) -> None:
     values = np.where(slots.pinned, slots.value, values)
     model = slots.model(values)
     change = np.zeros((*values.shape, n_groups, dims, 1 + dims))
-    slopes = (slots.name == "slope") & ~slots.padding
+    slopes = np.flatnonzero((slots.name == "slope") & ~slots.padding)[::-1]
+    first_slope = dict(zip(slots.item[slopes].tolist(), slopes.tolist(), strict=True))
     for g in range(n_groups):
         for slot in np.flatnonzero(~slots.padding):
             d, e, row = slots.factor[slot], slots.other[slot], change[g, slot, g]
             match slots.name[slot]:
                 case "slope":
                     row[:, 1 + d] = -values[g, slot - d :][:dims]
-                case "intercept" if (own := slopes & (slots.item == slots.item[slot])).any():
-                    row[:, 0] = -values[g, own][:dims]
+                case "intercept" if slots.item[slot] in first_slope:
+                    row[:, 0] = -values[g, first_slope[slots.item[slot]] :][:dims]
                 case "mean":
                     row[d] = np.append(1, model.mean[g])
                 case "variance" | "covariance":

@@ -50,7 +50,8 @@ def compiled(function: Callable, *, hot: bool = False) -> Callable[..., Any]:
         others = tuple(... if isinstance(x, _ARRAYS) else x for x in leaves)
         arrays = [x for x, other in zip(leaves, others, strict=True) if other is ...]
         options = THOROUGH if hot or any(map(_is_large, args)) else QUICK
-        return jax.tree.map(_on_host, jitted(*options.items())((structure, others), arrays))
+        results = jitted(*options.items())((structure, others), arrays)
+        return jax.tree.map(np.asarray if jax.process_count() == 1 else _on_host, results)
 
     return call
 

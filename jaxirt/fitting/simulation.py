@@ -71,11 +71,8 @@ def simulate(
     table = pd.DataFrame(dict(enumerate(map(_column, coding.items, options))))
     table.columns = coding.index().rename(None)
     if len(coding.groups) > 1:
-        table.insert(
-            0,
-            str(coding.roles["group"]),
-            pd.Categorical.from_codes(membership, pd.Index(coding.groups)),
-        )
+        labels = pd.Series(pd.Categorical.from_codes(membership, pd.Index(coding.groups)))
+        table.insert(0, str(coding.roles["group"]), labels)
     names = [f"theta_{name}" for name in model.factors.names] if theta.shape[1] > 1 else ["theta"]
     return (table, pd.DataFrame(theta, columns=names)) if return_trait else table
 

@@ -42,7 +42,8 @@ def trace(run: Callable, arrays: list, function: Any, frame: Any) -> Any:
     name = function.__module__, function.__qualname__, function.__code__.co_firstlineno
     path = _folders[-1] / _digest(name, frame, [repr(jax.typeof(x)) for x in arrays])
     with contextlib.suppress(OSError, pickle.UnpicklingError, EOFError):
-        return _call(*pickle.loads(path.read_bytes()), arrays)
+        program, results = pickle.loads(path.read_bytes())
+        return _call(program, results, arrays)
     outline = []
 
     def flat(arrays: list) -> list:

@@ -48,7 +48,7 @@ def marked(
         return coding
     seen, fixed = chosen(coding, data), options["fixed"] or {}
     if shared.any() and not (known or fixed or options["equal"]):
-        _require_links(coding, seen.any(2)[:, shared])
+        _require_links(coding, seen[:, shared].sum(2) > 0)
     selectors = [*fixed, *(selector for tie in options["equal"] for selector in tie)]
     held = {*known, *(x[0] for x in selectors if tuple(x[1:2]) == ("intercept",))}
     own = [

@@ -97,7 +97,7 @@ def item_characteristics(fit: Fit, items: Items = None, *, ax: Target = None) ->
             _lines(axes, along.x, curves[name], item, colours[name])
         else:
             axes.plot(along.x, curves[name].to_numpy()[:, 1], color=canvas.INK, linewidth=1.7)
-            axes.text(0.03, 0.98, f"P({canvas.short(item.labels[-1], 20)})", **_corner(axes))
+            axes.text(0.03, 0.98, f"P({canvas.short(list(item.labels)[-1], 20)})", **_corner(axes))
             if "difficulty" in single:
                 axes.vlines(single["difficulty"], 0, 0.88, GREY, "dashed", linewidth=0.8)
         axes.set(xlim=along.limits, ylim=(0, 1.12), yticks=[0, 0.5, 1])

@@ -42,7 +42,7 @@ def _findings(fit: JPDFit) -> Iterator[Finding]:
     rho = fit.unidirectionality()["spearman"]
     if len(against := rho[rho < 0].sort_values()):
         title = count(len(against), "pair of indicators disagrees", "pairs of indicators disagree")
-        pairs = prose((f"{a} with {b} ({number(x)})" for (a, b), x in against.items()), 6)
+        pairs = prose((f"{a} with {b} ({number(x)})" for (a, b), x in against.to_dict().items()), 6)
         text = f"The rank correlation is negative for {pairs}. Reverse any that run the other way."
         clear = against.min() * fit.n_persons**0.5 < -3
         yield Finding("problem" if clear else "note", title, text, "indicators")

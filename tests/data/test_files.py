@@ -18,8 +18,11 @@ GERMAN = PLAIN.replace(",", ";").replace(".", ",")
 WORDS = ["Never", "Sometimes", "Often"]
 
 
-@pytest.fixture
-def saved(tmp_path):
+@pytest.fixture(params=["copied", "in place"])
+def saved(tmp_path, request, monkeypatch):
+    if request.param == "in place":
+        monkeypatch.setattr("jaxirt.data.formats.LARGE", 0)
+
     def save(content, name="answers.csv"):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         return tmp_path / name

@@ -87,7 +87,9 @@ def scale_by_newton() -> optax.GradientTransformationExtraArgs:
         system, convex = jax.lax.fori_loop(0, len(place), eliminate, (system, jnp.array(True)))
         return scale * system[:, -1], NewtonState(convex)
 
-    return optax.GradientTransformationExtraArgs(lambda _: NewtonState(jnp.array(False)), update)
+    return optax.GradientTransformationExtraArgs(
+        lambda params: NewtonState(jnp.array(False)), update
+    )
 
 
 def regress(
@@ -163,6 +165,7 @@ def _block_derivatives(family: Family, design: Array, y: Array, weights: Array, 
     coefficients, extra = x[:width], x[width:]
     point = (contract("p,pr->r", coefficients, design), *family.local(y[0], extra))
     kernel, first, second = jax.jit(functools.partial(family.kernel, y)), {}, {}
+    value = y
     for i, j in itertools.combinations_with_replacement(range(len(point)), 2):
         (value, first[i]), (_, second[i, j]) = _along(_along(kernel, i), j)(*point)
 

@@ -37,7 +37,7 @@ def log1p(x: Array) -> Array:
 @jax.custom_jvp
 def softplus_sum(*terms: Array) -> Array:
     """The sum of `log(1 + exp(x))` over a few terms, with one logarithm."""
-    product = math.prod(1 + jnp.exp(-jnp.abs(x)) for x in terms)
+    product = functools.reduce(jnp.multiply, (1 + jnp.exp(-jnp.abs(x)) for x in terms))
     return sum(jnp.maximum(x, 0) for x in terms) + log(product)
 
 
@@ -70,7 +70,7 @@ def stirling(x: Array, order: int = 0) -> Array:
         series = -series * (np.arange(1, 12, 2) + k)
     tail = far ** (order + 1) * polynomial(far**2, tuple(series.tolist()))
     if order == 0:
-        back = math.prod((x + k) * far for k in steps)
+        back = functools.reduce(jnp.multiply, ((x + k) * far for k in steps))
         return tail + (x + 0.5) * log1p(6 / x) - 6 - log(back)
     # The derivatives of (x + 11/2) log(x + 6) - (x + 1/2) log x - sum of log(x + k).
     poles = sum((x + k) ** -order for k in steps) + (x**-order + far**order) / 2

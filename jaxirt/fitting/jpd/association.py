@@ -34,8 +34,9 @@ def association(a: Ranked, b: Ranked, weights: np.ndarray) -> dict[str, float]:
     """Spearman's rho, Kendall's tau-b, and Somers' D of `b` among the pairs that differ in `a`."""
     if not (a.untied and b.untied):
         return dict.fromkeys(("spearman", "kendall", "somers_d"), np.nan)
-    excess = 2 * _concordance(*sorted((a.dense, b.dense), key=np.max), weights)
-    ab, aa, bb = (weights @ (x.middle * y.middle) for x, y in ((a, b), (a, a), (b, b)))
+    coarse, fine = sorted((a.dense, b.dense), key=np.max)
+    excess = 2 * _concordance(coarse, fine, weights)
+    ab, aa, bb = (float(weights @ (x.middle * y.middle)) for x, y in ((a, b), (a, a), (b, b)))
     return {
         "spearman": ab / np.sqrt(aa * bb),
         "kendall": excess / np.sqrt(a.untied * b.untied),
@@ -62,7 +63,7 @@ def _concordance(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:
         group, under = keys // size, low.cumsum()
         mass = np.bincount(group, low)
         total += high @ (2 * under - low - (2 * mass.cumsum() - mass)[group])
-    return total
+    return float(total)
 
 
 def codirectionality(
@@ -80,7 +81,7 @@ def codirectionality(
     # A corner that has no density cannot be shown to be an end of the scale.
     beyond = weights @ ~(gaps <= 1e-9) / weights.sum()
     return sign, table.assign(
-        rank_biserial=table["somers_d"].where([x.dense.max() == 1 for x in indicators]),
+        rank_biserial=table["somers_d"].where(np.array([x.dense.max() == 1 for x in indicators])),
         passes=table["somers_d"] >= MIN_SOMERS_D,
         below_lowest=beyond[0],
         above_highest=beyond[1],

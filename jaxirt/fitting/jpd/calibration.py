@@ -90,7 +90,7 @@ def fit_jpd(
         id=sample.people.roles.get("id"),
         loglik=float(weights @ densities),
         n_persons=round(weights.sum()),
-        n_incomplete=round(sample.people.counts() @ ~sample.complete),
+        n_incomplete=int(sample.people.counts() @ ~sample.complete),
         tables={"directionality": evidence.reset_index(drop=True), "families": comparison},
         calibration=calibration._replace(scores=scores[:, :-2]),
     )
@@ -100,9 +100,9 @@ def fit_jpd(
 
 def _warn(fit: JPDFit, names: pd.Index) -> None:
     for name, found in zip(names, fit.estimates, strict=True):
-        if found.separated.any():
+        if (by := np.unique(found.separated.nonzero()[1])).size:
             notify(
-                f"Column {name!r} is separated by {listing(names[found.separated.any(0)])}: some "
+                f"Column {name!r} is separated by {listing(names[by])}: some "
                 "slopes have no finite estimate. Keep the default penalty."
             )
         elif not found.converged.all():

@@ -104,7 +104,7 @@ class Sample(NamedTuple):
 
     @property
     def complete(self) -> np.ndarray:
-        return ~np.isnan(self.values).any(1)
+        return ~np.isnan(self.values.sum(1))
 
     def weights(self) -> np.ndarray:
         """Counts times sampling weights, scaled to add up to the people with complete rows."""
@@ -195,7 +195,7 @@ def _declare(name: Hashable, cells: Any, declared: Responses) -> Column:
     if order is None:
         return Column(name, missing)
     order = [code for code in order if code not in missing]
-    rising = all(map(is_number, order)) and order == sorted(order)
+    rising = all(map(is_number, order)) and bool((np.diff(np.array(order, float)) > 0).all())
     return Column(name, missing, {code: code if rising else k for k, code in enumerate(order)})
 
 

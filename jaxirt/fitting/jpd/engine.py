@@ -61,7 +61,7 @@ class Problem:
         x = x - self.centre
         self.starts = Starts(self.column, self.y, x, weights)
         # The penalty's unit is a predictor's SD or, if that is larger, its smallest step.
-        steps = np.diff(np.sort(x.T), axis=1)
+        steps: Any = np.diff(np.sort(x.T), axis=1)
         steps = steps.min(1, initial=np.inf, where=steps > 0)
         self.base = np.sqrt(self.starts.variance) if self.column.link == "identity" else 1.0
         self.unit = np.maximum(np.sqrt(np.diag(self.starts.covariance)[:-1]), steps) / self.base
@@ -121,7 +121,7 @@ class Problem:
             _regress(*shared, x[k], refuge, free[k % n], precision[k % n], np.array(tolerance))
             for k in picks
         ]
-        fit = core.Regression(*(np.concatenate(part)[: len(x)] for part in zip(*fits, strict=True)))
+        fit = jax.tree.map(lambda *parts: np.concatenate(parts)[: len(x)], *fits)
         height = fit.loglik - (np.tile(precision, (len(starts), 1)) * fit.x**2).sum(1) / 2
         best = (height + tolerance * fit.converged).reshape(-1, n).argmax(0) * n + np.arange(n)
         x, loglik, converged, drift, _ = (np.asarray(part)[best] for part in fit)

@@ -64,7 +64,7 @@ def regression_table(
     return pd.DataFrame(
         {
             "response": [column.name] * len(masks),
-            "predictors": [tuple(names[k] for k in np.flatnonzero(x)) for x in masks],
+            "predictors": [tuple(names[k] for k in np.flatnonzero(x).tolist()) for x in masks],
             "family": column.family,
             "link": column.link,
             "intercept": np.nan if ordinal else found.intercept,

@@ -49,7 +49,7 @@ def candidates(
             raise ValueError(f"Column {column.name!r} never varies in complete rows. Leave it out.")
         if not isinstance(moved, int | float | np.number) or not np.isfinite(moved):
             raise ValueError(f"shift must be a number, but is {moved!r} for {column.name!r}.")
-        options = (family,)
+        options, moved = (family,), float(moved)
         if family == "auto":
             shared = spans.count(_span(levels)) > max(2, len(spans) / 2)
             options = _by_type(column, levels, np.bincount(which, weights[kept]), shared, moved)

@@ -30,6 +30,7 @@ class Batch(Outcomes):
         self.coding, self.stack, self.variants, self.u, refusals = prepare(
             data, count, model, hardware
         )
+        self.families = model.families
         self.loglik, self.n_parameters = np.full((2, count), np.nan)
         self.unused_options, self.passes = np.zeros((2, count), int)
         self.trouble = np.array([refusals.get(row, "") for row in range(count)], object)
@@ -56,7 +57,7 @@ class Batch(Outcomes):
 
     def estimates(self, *, errors: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
         if not self.variants:
-            return (pd.DataFrame(index=range(len(self.u))),) * 2
+            return (empty := pd.DataFrame(index=range(len(self.u)))), empty
         if errors:
             report, values, spread = self._with_errors
         else:
@@ -64,7 +65,7 @@ class Batch(Outcomes):
             spread = np.full_like(values, np.nan)
         places = [np.searchsorted(self.fitted, variant.rows) for variant in self.variants]
         blocks = [
-            by_label(slots.coding, slots.factors, take(report, at[0]), rows, values[at], spread[at])
+            by_label(slots, self.families, take(report, at[0]), rows, values[at], spread[at])
             for (rows, slots, _), at in zip(self.variants, places, strict=True)
         ]
         first, second = (
@@ -88,7 +89,7 @@ class Batch(Outcomes):
         """Finish these rows on the present grid. Return the errors where it is too coarse."""
         slots, value, arrived = self.variants[0].slots, np.full(len(self.u), np.inf), []
         while rows.size:
-            best, penalty = self._round(rows, engine.round_length(slots, self.passes[rows[0]]))
+            best, penalty = self._round(rows, engine.round_length(slots, int(self.passes[rows[0]])))
             # Where a replication's own start breaks a constraint, its variant's is taken.
             restart = ~np.isfinite(best.value) & (self.passes[rows] == 0)
             self.u[rows], self.loglik[rows] = best.x, penalty - best.value
@@ -102,7 +103,7 @@ class Batch(Outcomes):
                 row, own = rows[at], self.variants[self.variant[rows[at]]].slots
                 going[at] &= not faults.runaway(own, self.u[row])
                 if not going[at]:
-                    state = self.u[row], best.converged[at], self.passes[row]
+                    state = self.u[row], best.converged[at], int(self.passes[row])
                     self.trouble[row] = faults.stopped(own, *state)
             arrived.append(rows[best.converged & (self.trouble[rows] == "")])
             rows = rows[going]
@@ -170,7 +171,8 @@ def _stepped(data: core.Patterns, wanted: Array, own: tuple, settings: tuple) ->
     (parameters, penalty, u), (grid, probe, passes) = own, settings
     problem = core.Problem(parameters, data, grid, penalty, probe)
     best = core.fit_marginal(problem, u, max_evaluations=wanted * passes)
-    return best._replace(whitener=jnp.sqrt((best.whitener**2).sum(0))), problem.penalty_at(best.x)
+    whitener: Any = best.whitener
+    return best._replace(whitener=jnp.sqrt((whitener**2).sum(0))), problem.penalty_at(best.x)
 
 
 def _reported(data: core.Patterns, wanted: Array, own: tuple, _: Any) -> tuple:

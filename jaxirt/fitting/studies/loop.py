@@ -68,7 +68,7 @@ def estimates_of(fit: Fit, errors: bool, statistic: Callable | None) -> pd.DataF
     """The columns `estimate` and `se`, by label."""
     if statistic is not None:
         result: Any = statistic(fit)
-        values = (
+        values: Any = (
             result.stack(list(range(result.columns.nlevels)))
             if isinstance(result, pd.DataFrame)
             else result
@@ -81,11 +81,7 @@ def estimates_of(fit: Fit, errors: bool, statistic: Callable | None) -> pd.DataF
     coding, factors = fit.coding, fit.factors
     if errors and isinstance(fit, ParametricFit):
         return tidy_labels(fit.parameters(), fit.latent())
-    items = (
-        fit.parameters()
-        if errors
-        else tables.parameter_table(coding, factors, tables.report_of(fit.grouped), None)
-    )
+    items = fit.parameters() if errors else fit._estimates()
     table = tidy_labels(items, tables.latent_table(coding, factors, fit.grouped, None))
     # A spline's slopes and intercepts are not those of the graded model that it bends.
     return (

@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from jaxirt import core
-from jaxirt.data.coding import Coding
-from jaxirt.fitting import tables
-from jaxirt.fitting.factors import Factors
+from jaxirt.fitting import tables, unseen
+from jaxirt.fitting.slots import Slots
 
 LABELS = ["group", "item", "parameter", "level"]
 FIELDS = ("loglik", "n_parameters", "unused_options", "trouble")
@@ -102,21 +101,23 @@ def tidy_labels(items: pd.DataFrame, latent: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_label(
-    coding: Coding,
-    factors: Factors,
+    slots: Slots,
+    families: list,
     report: list[core.Quantity],
     rows: np.ndarray,
     *arrays: np.ndarray,
 ) -> list[pd.DataFrame]:
     """Label arrays whose columns are a one-factor report's values, then the trait's moments."""
-    numbers = itertools.count()
+    coding, factors, numbers = slots.coding, slots.factors, itertools.count()
 
     def numbered(like: np.ndarray) -> np.ndarray:
         return np.fromiter(numbers, float, like.size).reshape(like.shape)
 
     report = [jax.tree.map(lambda x: x if x.dtype == bool else numbered(x), q) for q in report]
+    report = unseen.blanked(report, coding, families)
     moments = numbered(np.zeros((len(coding.groups), 2)))
     trait: Any = types.SimpleNamespace(mean=moments[:, :1], covariance=moments[:, 1:, None])
     latent = tables.latent_table(coding, factors, trait, None)
     places = tidy_labels(tables.parameter_table(coding, factors, report, None), latent)["estimate"]
+    places = places.dropna()
     return [pd.DataFrame(x[:, places.to_numpy(int)], rows, places.index) for x in arrays]

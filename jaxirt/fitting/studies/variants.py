@@ -60,7 +60,7 @@ def prepare(data: Responses, count: int, model: Specification, hardware: Hardwar
             continue
         width = coding.mask.shape[1]
         masks[rows, :, :width] = coding.mask
-        if ranks is not None:
+        if ranks is not None and coding.ranks is not None:
             ranks[rows, :, :width] = coding.ranks
         for j in np.flatnonzero(coding.n_options < pooled.n_options):
             kept = np.isin(pooled.items[j].labels, coding.items[j].labels)
@@ -133,4 +133,4 @@ def _starts(variant: Variant, coefficients: np.ndarray) -> np.ndarray:
 
 
 def _initial(data: core.Patterns, _: Array, own: tuple, build: Any) -> tuple:
-    return problems.initial(dataclasses.replace(data, single=False), *own, build)[:2]
+    return problems.initial(dataclasses.replace(data, single=False), own[0], own[1], build)[:2]
