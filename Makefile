@@ -1,12 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# EXTRA=cuda installs JAX for NVIDIA GPUs too.
+comma := ,
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-all lint docs bench sweep
 
 demo: .venv/installed
 	$(BIN)/jaxirt demo --out results/demo --overwrite
 
 test: .venv/installed-test
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+
+test-all: .venv/installed-test
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed-lint
@@ -15,15 +20,21 @@ lint: .venv/installed-lint
 	$(BIN)/pyright
 	$(BIN)/lint-imports
 
+docs: .venv/installed-docs
+	$(BIN)/mkdocs build --strict
+
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ROWS)
+
+sweep: .venv/installed-bench
+	$(BIN)/python -m benchmarks.sweep $(ROWS)
 
 .venv/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --editable ".[$*$(EXTRA:%=$(comma)%)]"
 	touch $@
 
 $(BIN)/python:

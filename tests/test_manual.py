@@ -7,6 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
+import jaxirt
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -17,18 +19,22 @@ def run(page):
     return names
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/data.md",
-        "docs/irt.md",
-        "docs/surprisal.md",
-        "docs/checks.md",
-    ],
-)
-def test_page(page):
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Two pages have tests of their own.
+PAGES = [x for x in PAGES if "```python" in x.read_text() and x.stem not in ("core", "families")]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
     assert "jaxirt" in run(page)
+    plt.close("all")
+
+
+def test_the_reference_lists_every_public_name():
+    listed = set(re.findall(r"::: jaxirt\.(\w+)", (ROOT / "docs/api.md").read_text()))
+    assert set(jaxirt.__all__) - listed == {"Fit"}
 
 
 def test_a_family_of_ones_own_fits_scores_and_plots():

@@ -39,7 +39,7 @@ def _findings(fit: JPDFit) -> Iterator[Finding]:
         text = f"They are those of {prose(stuck)}. Do not rely on the scores; try another family."
         title = "Some regressions did not converge"
         yield Finding("problem", title, text, "indicators", "not converged", stuck)
-    rho = fit.unidirectionality()["spearman"]
+    rho: Any = fit.unidirectionality()["spearman"]
     if len(against := rho[rho < 0].sort_values()):
         title = count(len(against), "pair of indicators disagrees", "pairs of indicators disagree")
         pairs = prose((f"{a} with {b} ({number(x)})" for (a, b), x in against.to_dict().items()), 6)
