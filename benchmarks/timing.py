@@ -49,7 +49,7 @@ class Result(NamedTuple):
         return statistics.median(b / a for a, b in zip(self.times, other.times, strict=False))
 
 
-def race(contenders, data, patience=None):
+def race(contenders, data, patience=None, seconds=SECONDS):
     """Each contender's `Result`, from a process of its own. Peers get `patience` seconds a call."""
     with contextlib.ExitStack() as stack:
         pools = {name: stack.enter_context(fresh_process()) for name in contenders}
@@ -76,8 +76,8 @@ def race(contenders, data, patience=None):
         }
         times, spent = {name: [] for name in contenders}, dict.fromkeys(contenders, 0.0)
         for _, name in itertools.product(range(TURNS), contenders):
-            if spent[name] < SECONDS and name not in slow:
-                began, left = time.perf_counter(), SECONDS - spent[name]
+            if spent[name] < seconds and name not in slow:
+                began, left = time.perf_counter(), seconds - spent[name]
                 times[name] += (
                     pools[name]
                     .submit(_turn, contenders[name], data, len(times[name]) + 1, left)

@@ -99,7 +99,7 @@ class Persons(Curves):
         if data is not None:
             return self.coding.responses(data)
         if self.data is None:
-            raise ValueError("This model has no calibration data. Pass some answers.")
+            raise ValueError(scoring.NO_DATA)
         return self.data
 
     def _people(self, data: Any, *, sparse: bool = True) -> scoring.People:

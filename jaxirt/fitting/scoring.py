@@ -19,6 +19,7 @@ from jaxirt.fitting.programs import compiled
 
 # How many standard deviations out each mode is sought. Beyond that it is called infinite.
 LIMITS = {"map": 12.0, "ml": 200.0, "wle": 200.0}
+NO_DATA = "This model has no calibration data. Pass some answers."
 
 summed_surprisal = compiled(core.summed_surprisal)
 _surprisals = compiled(core.surprisals)

@@ -42,7 +42,7 @@ class Subject:
     @property
     def data(self) -> Responses:
         if self.given is None:
-            raise ValueError("This model has no calibration data. Pass some answers.")
+            raise ValueError(scoring.NO_DATA)
         return self.given
 
     @property
