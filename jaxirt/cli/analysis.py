@@ -35,6 +35,9 @@ def analyse(data: Responses, out: Path, *, source: str = "", report: bool = True
             write_report(path, graded, curves, source=source)
         )
     write_results(out, results)
+    if not report:
+        # An earlier run's report would pass for this one's.
+        (out / "report.html").unlink(missing_ok=True)
 
     typer.echo(f"{data!r}\n\n{graded!r}\n\n{curves!r}\n")
     if pressing := [finding.title for finding in findings if finding.level in ("problem", "note")]:

@@ -63,9 +63,14 @@ def plain_messages() -> Iterator[None]:
 
     with warnings.catch_warnings(), traces.kept(Path(cache)):
         warnings.simplefilter("always", FitWarning)
+        # JAX compiles afresh where its cache is damaged or cannot be written.
+        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
         warnings.showwarning = show
         try:
             yield
+        except BrokenPipeError:
+            # The reader, such as `head`, has seen enough, and Typer exits quietly.
+            raise
         except (ValueError, OSError, MemoryError) as error:
             typer.echo(f"Error: {_with_flags(error)}", err=True)
             raise typer.Exit(1) from None
@@ -77,5 +82,6 @@ def _with_flags(message: object) -> str:
 
 def split(values: List) -> list[str]:
     """A flag may be repeated, and each value may be a list with commas, quoted as in CSV."""
-    rows = csv.reader(values or (), skipinitialspace=True)
+    lines = (line for value in values or () for line in value.splitlines())
+    rows = csv.reader(lines, skipinitialspace=True)
     return [part.strip() for row in rows for part in row]

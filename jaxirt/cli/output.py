@@ -1,5 +1,6 @@
 """Writing a command's files."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -17,8 +18,8 @@ def refuse_overwriting(out: Path, names: Iterable[str], overwrite: bool, *inputs
     if out.is_file():
         raise ValueError(f"{out} is a file. Give a folder as --out.")
     for name in names:
-        if (out / name).is_dir():
-            raise ValueError(f"{out / name} is a folder. Choose another --out.")
+        if (out / name).exists() and not (out / name).is_file():
+            raise ValueError(f"{out / name} is a folder or a device. Choose another --out.")
         for file in inputs:
             if (out / name).exists() and file.exists() and file.samefile(out / name):
                 raise ValueError(f"The results would replace {file}. Choose another --out.")
@@ -35,5 +36,8 @@ def write_results(out: Path, results: dict[str, pd.DataFrame | Callable[[Path], 
                 write_csv(result, Path(scratch, name))
             else:
                 result(Path(scratch, name))
+            if (out / name).exists():
+                # Scores that were private stay so.
+                shutil.copymode(out / name, Path(scratch, name))
         for name in results:
             Path(scratch, name).replace(out / name)

@@ -74,7 +74,12 @@ def encode(
 
     `rows` are the cells' places in their table, for messages.
     """
-    positions, values = _factorize(column)
+    try:
+        positions, values = _factorize(column)
+    except TypeError:
+        raise ValueError(
+            f"Column {name!r} holds lists or records, not single answers. Leave it out of items=."
+        ) from None
     if len(values) > 4 * MAX_OPTIONS:
         raise _too_many(name, len(values))
     found = [as_code(value) for value in values.tolist()]
@@ -116,20 +121,22 @@ def encode(
 
 def _factorize(column: Any) -> tuple[np.ndarray, Any]:
     """`pd.factorize`, but several times faster on a column of small whole numbers."""
-    if column.dtype not in (np.float64, np.float32, np.int64, np.int32):
+    if column.dtype not in (np.float64, np.float32, np.int64, np.int32) or not len(column):
         return pd.factorize(column)
     x = np.ascontiguousarray(column)
-    if not x.size or not -128 < (low := np.fmin.reduce(x)) <= (high := np.fmax.reduce(x)) < 128:
-        return pd.factorize(column)
     if x.dtype.kind == "f":
-        # Empty cells become -128.
-        small = np.fmax(x, -128, out=np.empty(len(x), np.int8), casting="unsafe")
-        if np.count_nonzero(small != x) > np.count_nonzero(small == -128):
-            return pd.factorize(column)
+        # Empty cells become -128. NumPy's fmax may miss R's, which are signalling NaNs.
+        with np.errstate(invalid="ignore"):
+            small = np.fmax(x, -128, out=np.empty(len(x), np.int8), casting="unsafe")
+            empty = np.isnan(x)
+            exact = np.array_equal(small == -128, empty) and np.array_equal(small != x, empty)
     else:
-        small = x.astype(np.int8)
-    raw = bytearray(small.data)
-    values = [value for value in range(int(low), int(high) + 1) if value % 256 in raw]
+        small, exact = x.astype(np.int8), x.min() > -128 and x.max() < 128
+    if not exact:
+        return pd.factorize(column)
+    # Less one, -128 wraps round to the top.
+    low, high, raw = int((small - 1).min()) + 1, int(small.max()), bytearray(small.data)
+    values = [value for value in range(low, high + 1) if value % 256 in raw]
     if len(values) > MAX_OPTIONS:
         return pd.factorize(column)
     table = np.full(256, -1, np.int8)
@@ -154,6 +161,10 @@ def likely_missing_codes(codes: Sequence) -> list:
     # One negative code among the rest, which a scale such as -2 to 2 does not have.
     if rest[0] < 0 <= rest[1] and (rest[0] != -rest[-1] or rest == [-1, 0, 1]):
         return [rest[0], *likely_missing_codes(rest[1:])]
+    # Panel surveys count reasons for no answer down from -1, below a scale that reaches further.
+    below = [code for code in rest if code < 0]
+    if below and below == list(range(-len(below), 0)) and rest[-1] >= len(below) + 2:
+        return [*below, *likely_missing_codes(rest[len(below) :])]
     gaps = [high - low for low, high in pairwise(rest)]
     for cut in (cut for cut, gap in enumerate(gaps) if gap >= 2 * min(gaps)):
         for side in (rest[cut + 1 :], rest[: cut + 1]):

@@ -60,11 +60,19 @@ def parse(
     if not head:
         raise ValueError("The table is empty.")
     top = _header(head, header)
-    below = [row for row in head if row.line > top.line]
-    skip = _extra_rows(below, blanks) if skip is None else skip
-    if skip and skip >= len(below):
-        raise ValueError(f"The table is empty after the {skip} rows that are skipped.")
-    start = below[skip - 1].line if skip else top.line
+    if skip is None:
+        skipped = _extra_rows([row for row in head if row.line > top.line], blanks)
+    else:
+        # Empty rows count too, or a person would be skipped in the place of each.
+        skipped = list(islice((row for row in _all_rows(text, sep) if row.line > top.line), skip))
+    start = [top, *skipped][-1].line
+    if skipped and start >= head[-1].line:
+        raise ValueError(f"The table is empty after the {len(skipped)} rows that are skipped.")
+    first = [row for row in head if row.line > start]
+    beyond = Counter(tuple(row.cells[len(top.cells) :]) for row in first)
+    if 2 * beyond[("",)] > len(first):
+        # A separator ends the rows but not the header, which pandas must then not see.
+        top, path = top._replace(cells=[*top.cells, ""]), None
     names = [name or f"(column {j + 1})" for j, name in enumerate(top.cells)]
     refuse_repeats(names)
 
@@ -72,16 +80,18 @@ def parse(
     typed = {*typed, "(column 1)"} & set(names)
     offset = sum(map(len, islice(_lines(text), start)))
     # Passing over spaces slows pandas, and few files have any.
-    layout = {"sep": sep, "skipinitialspace": text.find(b" ", offset) >= 0}
-    if path is not None and start == 1:
-        file, layout = path, layout | {"skiprows": 1, "compression": None}
+    spaced = text.find(b" ", offset) >= 0 or b' "' in text[:offset]
+    layout = {"sep": sep, "skipinitialspace": spaced}
+    if path is not None and start == top.line == 1:
+        # Not `skiprows`, which has rules of its own for quotation marks.
+        file, layout = path, layout | {"header": 0, "compression": None}
     else:
         file = io.BytesIO(text[offset:])
     table = _cells(
         file, names, typed, blanks, decimal=decimal or ("," if sep == ";" else "."), **layout
     )
     if table is None or _has_short_rows(text, offset, table, sep):
-        _refuse_ragged_rows(text, sep, start, top)
+        _refuse_ragged_rows(text, sep, start, top, first)
     if table is None:
         raise ValueError('A quotation mark (") opens a cell and is never closed.')
     for name, dtype in table.dtypes.items():
@@ -90,7 +100,8 @@ def parse(
         elif not pd.api.types.is_numeric_dtype(dtype):
             marks = decimal or ("." if sep == "," else ".,")
             table[name] = _numbers(table[name], marks, blanks)
-    _refuse_summary(table)
+    for name in {names[0], *typed}:
+        _refuse_summary(table[name])
     # A separator at the end of every line is no column.
     unnamed = [name for name, cell in zip(names, top.cells, strict=True) if not cell]
     return table.drop(columns=[name for name in unnamed if table[name].isna().all()])
@@ -102,13 +113,16 @@ def _lines(text: Text) -> Iterator[bytes]:
 
 def _rows(text: Text, sep: str) -> Iterator[Row]:
     """The rows that hold anything."""
+    return (row for row in _all_rows(text, sep) if row.filled)
+
+
+def _all_rows(text: Text, sep: str) -> Iterator[Row]:
     lines = map(bytes.decode, _lines(text))
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
-            if any(cells):
-                yield Row(reader.line_num, cells, [cell for cell in cells if cell])
+            yield Row(reader.line_num, cells, [cell for cell in cells if cell])
     except csv.Error:
         return
 
@@ -163,11 +177,11 @@ def _is_numeric(cell: str) -> bool:
     return any(is_number(_number(cell, mark)) for mark in NUMBERS)
 
 
-def _extra_rows(below: list[Row], blanks: Collection[str]) -> int:
+def _extra_rows(below: list[Row], blanks: Collection[str]) -> list[Row]:
     """The rows between the header and the data: known in a Qualtrics export, and else refused."""
     for number, row in enumerate(below[:2]):
         if any(cell.startswith('{"ImportId"') for cell in row.filled):
-            return number + 1
+            return below[: number + 1]
     columns = list(zip_longest(*(row.cells for row in below), fillvalue=""))
     strange, judged = [], 0
     for first, *rest in columns:
@@ -182,10 +196,10 @@ def _extra_rows(below: list[Row], blanks: Collection[str]) -> int:
     if len(strange) > max(1, judged / 2):
         raise ValueError(
             f"Line {below[0].line} holds text such as {strange[-1][:60]!r}, unlike the answers "
-            "below it. Give the number of such rows under the header as skip= (0 if it is a "
-            "person's), or the line of the columns' names as header=."
+            "below it. Give the number of rows between the header and the first person as "
+            "skip= (0 if this is a person), or the line of the columns' names as header=."
         )
-    return 0
+    return []
 
 
 def _cells(
@@ -223,17 +237,19 @@ def _has_short_rows(raw: Text, offset: int, table: pd.DataFrame, sep: str) -> bo
     return count != (table.shape[1] - 1) * len(table)
 
 
-def _refuse_ragged_rows(text: Text, sep: str, start: int, top: Row) -> None:
+def _refuse_ragged_rows(text: Text, sep: str, start: int, top: Row, first: list[Row]) -> None:
+    """Unnamed columns at the end may be absent from all the rows, but not from just some."""
     width = len(top.cells)
     named = max(j + 1 for j, name in enumerate(top.cells) if name or not j)
+    widths = Counter(len(row.cells) for row in first if named <= len(row.cells) <= width)
+    usual = max(widths, key=lambda n: (widths[n], n == width), default=width)
     for row in _rows(text, sep):
-        if row.line > start and (len(row.cells) < named or len(row.cells) > width):
-            if len(row.cells) == width + 1 and not row.cells[-1]:
-                continue
+        if row.line > start and len(row.cells) != usual:
+            others = f"the header {width}" if usual == width == named else f"other lines {usual}"
             raise ValueError(
                 f"Line {row.line}, which starts {row.filled[0][:40]!r}, has {len(row.cells)} "
-                f"cells, and the header {width}. A missing answer needs an empty cell of its own, "
-                "and notes must go. If the header is another line, give it as header=."
+                f"cells, and {others}. A missing answer needs an empty cell of its own, and notes "
+                "must go. If the header is another line, give it as header=."
             )
 
 
@@ -262,8 +278,7 @@ def _number(cell: Any, mark: str) -> Any:
     return cell
 
 
-def _refuse_summary(table: pd.DataFrame) -> None:
-    first = table.iloc[:, 0]
-    for cell in first.tail(3):
-        if isinstance(cell, str) and SUMMARIES.fullmatch(cell) and (first == cell).sum() == 1:
+def _refuse_summary(labels: pd.Series) -> None:
+    for cell in labels.tail(3):
+        if isinstance(cell, str) and SUMMARIES.fullmatch(cell) and (labels == cell).sum() == 1:
             raise ValueError(f"The row {cell!r} at the end is a summary, not a person. Delete it.")

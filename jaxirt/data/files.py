@@ -90,10 +90,10 @@ def open_table(
                 table[name] = table[name].convert_dtypes()
         else:
             if suffix in formats.WORKBOOKS:
-                text, layout = formats.sheet_text(path, sheet).encode(), layout | {"sep": ","}
+                text = formats.sheet_text(path, sheet, layout.get("decimal") or ".").encode()
+                layout["sep"] = ","
             else:
-                text = formats.plain_text(path, encoding)
-                layout["path"] = path if formats.is_large(path, encoding) else None
+                text, layout["path"] = formats.plain_text(path, encoding)
             words = {x for x in _declared(options.get("missing")) if isinstance(x, str)}
             # A word that only some items declare missing may be an answer to another.
             words = set() if isinstance(options.get("missing"), Mapping) else words

@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import io
 import pickle
+import zlib
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -41,8 +42,9 @@ def trace(run: Callable, arrays: list, function: Any, frame: Any) -> Any:
         return run(arrays)
     name = function.__module__, function.__qualname__, function.__code__.co_firstlineno
     path = _folders[-1] / _digest(name, frame, [repr(jax.typeof(x)) for x in arrays])
-    with contextlib.suppress(OSError, pickle.UnpicklingError, EOFError):
-        program, results = pickle.loads(path.read_bytes())
+    # zlib's checksum keeps a damaged program from being run.
+    with contextlib.suppress(OSError, zlib.error):
+        program, results = pickle.loads(zlib.decompress(path.read_bytes()))
         return _call(program, results, arrays)
     outline = []
 
@@ -53,10 +55,10 @@ def trace(run: Callable, arrays: list, function: Any, frame: Any) -> Any:
 
     program = jax.export.export(jax.jit(flat))(arrays).serialize()
     # A cache that cannot be written is no fault.
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ValueError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch:
-            scratch.write_bytes(pickle.dumps((program, outline[0])))
+            scratch.write_bytes(zlib.compress(pickle.dumps((program, outline[0])), 1))
     return _call(program, outline[0], arrays)
 
 

@@ -1,6 +1,7 @@
 import io
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -8,6 +9,7 @@ from typer.testing import CliRunner
 
 import jaxirt
 from jaxirt.cli import app, output
+from jaxirt.fitting import traces
 
 SAVED = Path(__file__).parents[1] / "data" / "saved"
 WORDS = "Never,Rarely,Sometimes,Often,Always"
@@ -29,7 +31,12 @@ def test_the_demo_says_that_it_is_simulated_and_keeps_earlier_results(run, tmp_p
     (tmp_path / "out" / "items.csv").write_text("mine")
     assert "--overwrite" in run("demo").stderr
     assert (tmp_path / "out" / "items.csv").read_text() == "mine"
+    (tmp_path / "out" / "report.html").write_text("of other data")
+    (tmp_path / "out" / "scores.csv").chmod(0o600)
+    mode = (tmp_path / "out" / "scores.csv").stat().st_mode
     assert run("demo", "--overwrite").exit_code == 0
+    assert not (tmp_path / "out" / "report.html").exists()
+    assert (tmp_path / "out" / "scores.csv").stat().st_mode == mode
     assert len(pd.read_csv(tmp_path / "out" / "items.csv")) == 9
 
 
@@ -69,6 +76,7 @@ def test_bfi(run, tmp_path, reference):
         ("text_labels", ["--id", "ResponseId"], "give their order in --categories"),
         ("sparse_long", [], "'0304' answers item 'i24' twice"),
         ("clean", ["--encoding", "klingon"], "klingon"),
+        ("clean", ["--items", "q1\nq2\nq10"], "no column: 'q10'"),
         ("clean", ["--sep", "tab"], "give it as --sep"),
         ("clean", ["--skip", "900"], "empty"),
     ],
@@ -78,6 +86,47 @@ def test_an_error_is_one_message(run, tmp_path, awkward, name, flags, message):
     assert result.exit_code == 1 and type(result.exception) is SystemExit
     assert result.stderr.startswith("Error: ") and message in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "loglik", "warning"),
+    [
+        ("missing_codes", ["--missing", "-99,9"], "-5,711.97", ""),
+        ("text_labels", ["--id", "ResponseId", "--categories", WORDS], "-5,711.97", ""),
+        ("reverse_keyed", [], "-5,711.97", "'q1', 'q3', 'q6'"),
+        ("weights", ["--frequency", "w"], "-9,366.14", ""),
+    ],
+)
+def test_awkward_files(run, tmp_path, awkward, name, flags, loglik, warning):
+    result = run("analyze", awkward / f"{name}.csv", *flags)
+    assert result.exit_code == 0 and loglik in result.stdout
+    assert warning in result.stderr if warning else not result.stderr
+    scores = pd.read_csv(tmp_path / "out" / "scores.csv")
+    assert len(scores) == 500 and scores.notna().all().all()
+    if name == "missing_codes":
+        new = invoke("score", tmp_path / "out" / "graded.jaxirt", awkward / "score_new.csv")
+        theta = pd.read_csv(io.StringIO(new.stdout), index_col="id")["theta"]
+        assert_allclose(theta[["mixed_a", "no_answers"]], [0.499, np.nan], atol=0.005)
+
+
+def test_a_damaged_or_unwritable_cache_changes_no_result(tmp_path):
+    calls = []
+
+    def square(arrays):
+        calls.append(1)
+        return {"square": arrays[0] ** 2}
+
+    def run(cache):
+        with traces.kept(cache):
+            return traces.trace(square, [np.float32(3)], square, ())
+
+    assert run(tmp_path) == run(tmp_path) == {"square": 9} and len(calls) == 1
+    (file,) = tmp_path.glob("*/*")
+    whole = file.read_bytes()
+    for damaged in (b"", whole[:-9], whole[:300] + b"????" + whole[304:]):
+        file.write_bytes(damaged)
+        assert run(tmp_path) == {"square": 9}
+    assert run(file / "under a file") == {"square": 9} and len(calls) == 5
 
 
 def test_a_saved_model_reads_new_files_as_it_read_its_own(run, tmp_path, scale):

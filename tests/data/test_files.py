@@ -46,6 +46,9 @@ def assert_plain(data):
         ("\ufeff" + PLAIN.replace("\n", "\r\n") + "\r\n", {}),
         (PLAIN.replace("\n", "\r"), {}),
         (PLAIN.replace("\n", ",\n"), {}),
+        (PLAIN.replace("\n", ",\n").replace("c,", "c"), {}),
+        (PLAIN.replace("c\n", "c,\n"), {}),
+        (PLAIN.replace("c\n", "c\nWho?,Sad?,Tired?,Awake?\n\n"), {"skip": 2}),
         (PLAIN.replace("\nNA", "\n\n  \n,,,\nNA") + ",,,\n", {}),
         ('id, a ,"b",c\n"007", 1.0 ,NA,5e-1\nNA ,"2",0 ,1', {}),
         ("Wave 2, by post\n\n" + PLAIN, {}),
@@ -65,7 +68,16 @@ def test_files_read_alike_and_ids_stay_as_typed(saved, content, options):
     assert_plain(jaxirt.read(saved(content), id="id", **options))
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("header", ["a,b,c", '\ufeff"a",b,c', 'a, "b,",c'])
+def test_a_row_may_start_with_an_empty_cell(saved, header, end):
+    data = jaxirt.read(saved(end.join([header, ",1,2", '"1",0,1', "", ",1,1"])))
+    assert data.answers.tolist() == [[-1, 0, -1], [1, 0, 1], [1, 0, 0]]
+
+
 def test_compressed_text(saved):
+    with pytest.raises(ValueError, match="cannot be read"):
+        jaxirt.read(saved(gzip.compress(PLAIN.encode())[:10] + b"\xff" * 30, "answers.csv.gz"))
     assert_plain(jaxirt.read(saved(gzip.compress(PLAIN.encode()), "answers.csv.gz"), id="id"))
 
 
@@ -79,6 +91,11 @@ def test_compressed_text(saved):
         ("a,b\n1,2,3\n4,5,6\n", "Line 2, .* has 3 cells"),
         ("a,b\n1,2\n4,5,6\n", "Line 3, .* has 3 cells"),
         ('"a","b",c\n"1,1",2,3\n4,5\n', "Line 3, .* has 2 cells"),
+        ("a,b\n1,2\n1,2\n1,2,\n", "Line 4, .* has 3 cells, and the header 2"),
+        ("a,b,c,\n1,1,2,\n0,1,\n1,1,1,\n", "Line 3, .* has 3 cells, and other lines 4"),
+        ("a,b,c\n1,1,2,\n0,1,\n1,1,1,\n", "Line 3, .* has 3 cells, and other lines 4"),
+        ("a,b,id\n1,2,x\n0,1,y\n1,3,Total\n", "'Total' at the end is a summary"),
+        (b"a,b\n" + b"1,2\n" * 300 + b"1,\xe9\n", 'encoding="cp1252"'),
         ('a,b\n1,2\n1,"2\n3,4\n', "quotation mark"),
         ("3,1,2\n1,2,3\n", "hold answers.*header="),
         ("x,Never,Often\ny,Never,Often\n", "hold answers"),
@@ -166,6 +183,11 @@ def test_a_workbook(tmp_path):
     book.save(path)
     with pytest.raises(ValueError, match="'b' holds '=4-B4' in row 1"):
         jaxirt.read(path, id="id", sheet="Sheet")
+
+
+def test_a_decimal_comma_leaves_a_workbooks_numbers_alone(tmp_path):
+    pd.DataFrame({"a": ["0,5", 1.234]}).to_excel(path := tmp_path / "answers.xlsx", index=False)
+    assert read_table(path, decimal=",", header=1)["a"].tolist() == [0.5, 1.234]
 
 
 def test_parquet(saved, tmp_path):

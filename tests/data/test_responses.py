@@ -42,6 +42,14 @@ def test_a_long_column_is_coded_like_a_short_one(codes, gaps):
     assert (many.answers == np.tile(few.answers, 10_000)).all()
 
 
+def test_missing_values_from_r_take_no_answer_with_them():
+    table = np.full((17, 17 * 17), 2.0)
+    columns = np.arange(17 * 17)
+    table[columns // 17, columns] = 0
+    table.view(np.uint64)[columns % 17, columns] = 0x7FF00000000007A2
+    assert ((jaxirt.Responses(table).answers < 0).sum(1) == 1).all()
+
+
 def test_masked_and_boolean_arrays():
     masked = np.ma.array([[1, 2], [3, 4]], mask=[[0, 1], [0, 0]])
     assert jaxirt.Responses(masked).answers.tolist() == [[0, 1], [-1, 0]]
@@ -56,6 +64,7 @@ def test_masked_and_boolean_arrays():
         (np.zeros((0, 3)), {}, "empty"),
         (np.zeros(3), {}, "persons by items"),
         (GOOD | {"name": ["1", "Ann", "x", "y"]}, {}, "'name' holds 'Ann' in row 2"),
+        (GOOD | {"d": [[0], [1, 2], [], [1]]}, {}, "'d' holds lists"),
         (GOOD | {"d": [0, 1, np.inf, 1]}, {}, "'d' holds inf in row 3"),
         (
             GOOD | {"same": [2] * 4, "blank": [None] * 4},
@@ -144,6 +153,8 @@ def test_a_tracer_is_pointed_to_the_core():
         ([-2, 1, 2, 3], [-2]),
         ([1, 2, 3, 4, 5, 6, 7, 9], [9]),
         ([1, 2, 3, 4, 33], [33]),
+        ([-2, -1, 1, 2, 3, 4, 5], [-2, -1]),
+        ([-2, -1, 0, 1, 2, 3], []),
         ([1, 3, 5, 7, 9], []),
         ([-2, -1, 0, 1, 2], []),
         ([0, 1, 2, 5], []),

@@ -1,18 +1,31 @@
 """Simulated files of kinds that trip IRT software. The figures are R mirt 1.46.1's."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.legend import Legend
 from numpy.testing import assert_allclose
 
 import jaxirt
+from jaxirt import plot
 
 ANALYSES = [jaxirt.fit, jaxirt.fit_surprisal, jaxirt.item_statistics, jaxirt.polychoric]
 WORDS = ["Never", "Rarely", "Sometimes", "Often", "Always"]
 WEIGHTED = [1.009, 1.239, 1.857, 0.970, 1.397, 1.714, 0.654, 1.202]
 SLOPES = np.array([1.184, 1.403, 1.766, 1.073, 1.413, 1.859, 0.778, 1.195])
+ITEMS = [f"q{j}" for j in range(1, 9)]
+AS_CLEAN = [
+    ("odd_codes", {}),
+    ("missing_codes", {"missing": [-99, 9]}),
+    ("reverse_keyed", {"reverse": ["q1", "q3", "q6"]}),
+    ("constant_item", {"items": ITEMS}),
+    ("text_labels", {"id": "ResponseId", "categories": WORDS}),
+    ("text_labels", {"id": "ResponseId", "categories": WORDS, "skip": 2}),
+]
 
 
 @pytest.fixture(scope="module")
@@ -36,17 +49,7 @@ def test_clean(clean, fit):
     pd.testing.assert_frame_equal(fit("clean").parameters(), clean.parameters(), check_exact=True)
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("odd_codes", {}),
-        ("missing_codes", {"missing": [-99, 9]}),
-        ("reverse_keyed", {"reverse": ["q1", "q3", "q6"]}),
-        ("constant_item", {"items": [f"q{j}" for j in range(1, 9)]}),
-        ("text_labels", {"id": "ResponseId", "categories": WORDS}),
-        ("text_labels", {"id": "ResponseId", "categories": WORDS, "skip": 2}),
-    ],
-)
+@pytest.mark.parametrize(("name", "options"), AS_CLEAN)
 def test_same_as_clean(clean, fit, name, options):
     other = fit(name, **options)
     assert (other.n_persons, other.n_parameters) == (500, 40)
@@ -54,11 +57,48 @@ def test_same_as_clean(clean, fit, name, options):
     assert_allclose(other.parameters()["estimate"], clean.parameters()["estimate"], atol=1e-6)
 
 
+def density(data):
+    return jaxirt.fit_jpd(data, orders=ITEMS)
+
+
+@pytest.mark.filterwarnings("ignore:The density is not co-directional")
+@pytest.mark.parametrize("fitter", [jaxirt.fit_surprisal, density])
+def test_the_other_fitters(awkward, fitter):
+    def fit(name, **options):
+        return fitter(jaxirt.read(awkward / f"{name}.csv", **options))
+
+    clean = fit("clean")
+    for name, options in AS_CLEAN:
+        assert fit(name, **options).loglik == pytest.approx(clean.loglik, abs=1e-6)
+    with pytest.raises(ValueError, match="'q1' holds -99"):
+        fit("missing_codes")
+    with pytest.raises(ValueError, match=r"'q1' .* -99"):
+        clean.score(jaxirt.read(awkward / "missing_codes.csv"))
+
+    new = pd.read_csv(awkward / "score_new.csv", index_col="id")
+    scores = clean.score(new)
+    assert scores.iloc[:, 0][["no_answers", "mixed_a"]].isna().tolist() == [True, False]
+    assert_allclose(clean.score(new.loc[["mixed_a"], ITEMS]), scores.loc[["mixed_a"]], atol=1e-9)
+
+    table = pd.read_csv(awkward / "weights.csv")
+    repeated = fitter(table.loc[table.index.repeat(table.pop("w"))])
+    assert fit("weights", frequency="w").loglik == pytest.approx(repeated.loglik, abs=1e-5)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Options that nobody chose")
+        unused = fit("unused_category")
+    with pytest.raises(ValueError, match=r"'q3' .* 2 in row"):
+        unused.score(jaxirt.read(awkward / "clean.csv"))
+
+
 def test_codes_are_shown_as_given(fit):
     result = fit("odd_codes")
     assert levels(result, "q7") == ["0|0.5", "0.5|1", "1|1.5", "1.5|2"]
     assert list(result.probability()["q2"]) == [1, 3, 5, 7, 9]
     assert list(result.probability()["q5"]) == [-2, -1, 0, 1, 2]
+    figure = plot.probability(result, ["q2"])
+    (legend,) = figure.findobj(Legend)
+    assert [text.get_text() for text in legend.get_texts()][:5] == list("13579")
 
 
 @pytest.mark.parametrize("analysis", ANALYSES)
