@@ -13,6 +13,7 @@ from jaxirt.data.codes import listing
 from jaxirt.data.notices import notify
 from jaxirt.fitting.jpd.association import Ranked, association
 from jaxirt.fitting.jpd.columns import read_sample
+from jaxirt.fitting.jpd.selection import refuse_missing_codes
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -42,20 +43,23 @@ def compare_scores(
 
     Args:
         scores: By name, an array, a Series, a table of scores, or a fit with which to score `data`.
+            Arrays go by position, and pandas objects by their labels.
         data: The items, with the people's weights if any; `options` are those of `Responses`.
         bins: The number of equal bins for Pearson's divergence from the uniform distribution.
     """
-    if not len(scores.keys()) or bins < 2:
-        raise ValueError("Give at least one score, and at least two bins.")
+    if not isinstance(scores, Mapping | pd.DataFrame) or not len(scores.keys()) or bins < 2:
+        raise ValueError("Give at least one score, as {name: score}, and at least two bins.")
     found = {name: _series(name, score, data) for name, score in scores.items()}
     if data is None:
-        ids, items = next(iter(found.values())).index, {}
+        first = min(found.values(), key=lambda x: not isinstance(x, pd.Series))
+        ids, items = pd.Series(first).index, {}
         weights = np.ones(len(ids))
     else:
         columns, (values, people) = read_sample(data, np.inf, **options)
+        refuse_missing_codes(columns, values)
         ids, items = people.ids, {c.name: x for c, x in zip(columns, values.T, strict=True)}
         weights = people.counts() * (1 if people.weights is None else people.weights)
-    raw = {name: _aligned(name, series, ids) for name, series in found.items()}
+    raw = _aligned(found, ids, data.index if isinstance(data, pd.DataFrame) else ids)
     stretched = {name: _stretched(x, weights) for name, x in raw.items()}
     summary = [_describe(raw[name], stretched[name], weights, bins) for name in raw]
     names = pd.Index(list(raw), name="score", tupleize_cols=False)
@@ -75,7 +79,8 @@ def compare_scores(
     )
 
 
-def _series(name: Hashable, score: Any, data: Any) -> pd.Series:
+def _series(name: Hashable, score: Any, data: Any) -> pd.Series | np.ndarray:
+    """One number for each person, with labels only if the score came with them."""
     if not isinstance(score, pd.Series | pd.DataFrame):
         score = score.score(data) if hasattr(score, "score") else getattr(score, "scores", score)
     if isinstance(score, pd.DataFrame) and score.shape[1] > 1:
@@ -91,21 +96,31 @@ def _series(name: Hashable, score: Any, data: Any) -> pd.Series:
         values = pd.DataFrame()
     if values.shape[1] != 1:
         raise ValueError(f"Score {name!r} must hold one number for each person.")
-    return values.iloc[:, 0]
+    labelled = isinstance(score, pd.Series | pd.DataFrame | Mapping)
+    return values.iloc[:, 0] if labelled else values.to_numpy()[:, 0]
 
 
-def _aligned(name: Hashable, score: pd.Series, ids: pd.Index) -> np.ndarray:
-    """By id where both sides have ids, and otherwise by position."""
-    plain = pd.RangeIndex(len(score))
-    if score.index.equals(ids) or (score.index.equals(plain) and not ids.isin(plain).all()):
-        matched = score
-    elif score.index.is_unique and ids.isin(score.index).all():
-        matched = score.reindex(ids)
-    else:
-        matched = score if ids.equals(plain) else score.iloc[:0]
-    if len(matched) != len(ids):
-        raise ValueError(f"Score {name!r} needs a value for each of the {len(ids):,} rows or ids.")
-    return np.where(np.isfinite(matched), matched, np.nan)
+def _aligned(scores: Mapping, ids: pd.Index, rows: pd.Index) -> dict[Hashable, np.ndarray]:
+    """Each score in the order of the data, whose rows have `ids` and their table's own labels."""
+    plain, aligned = pd.RangeIndex(len(ids)), {}
+    for name, score in scores.items():
+        if isinstance(score, pd.Series):
+            own = score.index
+            # Row numbers are no ids, even if the ids are those numbers in another order.
+            by_row = own.name != ids.name and (own.equals(rows) or own.equals(plain))
+            if by_row or own.equals(ids):
+                pass
+            elif own.is_unique and ids.isin(own).all():
+                score = score.reindex(ids)
+            elif ids.equals(plain) and len(own) == len(ids):
+                # The data have no labels, so this score lends its own to those that follow.
+                ids = own
+            elif not own.equals(plain):
+                score = ()
+        if len(score) != len(ids):
+            raise ValueError(f"Score {name!r} needs a value for each of {len(ids):,} rows or ids.")
+        aligned[name] = np.where(np.isfinite(score), score, np.nan)
+    return aligned
 
 
 def _stretched(x: np.ndarray, weights: np.ndarray) -> np.ndarray:

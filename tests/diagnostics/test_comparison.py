@@ -49,3 +49,30 @@ def test_frequencies_stand_for_people(scale):
     plain = compare_scores({"sum": table.sum(axis=1)}, table)
     assert_frame_equal(counted.summary, plain.summary)
     assert_frame_equal(counted.kendall, plain.kendall)
+
+
+def test_arrays_go_by_position_and_series_by_label(scale):
+    table = scale.table.reset_index(drop=True).sample(frac=1, random_state=0)
+    total, who = table.sum(axis=1), np.arange(810)[::-1]
+    by_id = total.set_axis(pd.Index(who, name="who"))
+    named = table.assign(who=who)
+    for scores, data, options in [
+        ((total.to_numpy(), total.sort_index()), table, {}),
+        ((total.to_numpy(), total, by_id.sort_index()), named, {"id": "who"}),
+        ((total.reset_index(drop=True), by_id.sort_index()), jaxirt.Responses(named, id="who"), {}),
+        ((total.rename(str), total.rename(str).sort_index()), table.to_numpy(), {}),
+        ((total.tolist(), total, total.sort_index()), None, {}),
+    ]:
+        found = compare_scores(dict(enumerate(scores)), data, **options).scores
+        assert_allclose(found, np.tile(total, (len(scores), 1)).T)
+    with pytest.raises(ValueError, match="'other' needs a value"):
+        compare_scores({"other": total.rename(str)}, table)
+
+
+def test_a_code_for_a_missing_answer_is_not_ranked(scale):
+    table, total = scale.table.copy(), scale.table.sum(axis=1)
+    table.iloc[:50, 0] = 9
+    with pytest.raises(ValueError, match="holds 9, which looks like a code"):
+        compare_scores({"sum": total}, table)
+    found = compare_scores({"sum": total}, table, missing=[9]).spearman["sum"].iloc[1]
+    assert found == pytest.approx(total.corr(table.iloc[50:, 0], "spearman"))

@@ -78,8 +78,7 @@ def codirectionality(
     sign = 1 if table["somers_d"].sum() > 0 else -1
     table = sign * table[["somers_d", "spearman", "kendall"]]
     gaps = sign * (scores[:, None] - corners) * [-1, 1]
-    # A corner that has no density cannot be shown to be an end of the scale.
-    beyond = weights @ ~(gaps <= 1e-9) / weights.sum()
+    beyond = np.where(np.isnan(corners), np.nan, weights @ (gaps > 1e-9) / weights.sum())
     return sign, table.assign(
         rank_biserial=table["somers_d"].where(np.array([x.dense.max() == 1 for x in indicators])),
         passes=table["somers_d"] >= MIN_SOMERS_D,
@@ -94,12 +93,13 @@ def objections(evidence: pd.DataFrame) -> list[str]:
     if len(weak):
         span = " to ".join(dict.fromkeys(f"{x:.2f}" for x in (weak.min(), weak.max())))
         reasons.append(f"its Somers' D on {listing(weak.index)} is {span}, under {MIN_SOMERS_D}")
-    for column, where in (
-        ("below_lowest", "below the all-lowest"),
-        ("above_highest", "above the all-highest"),
-    ):
-        if (share := evidence[column].iloc[0]) > MAX_BEYOND:
-            reasons.append(f"{share:.0%} of people score {where} pattern")
+    if len(against := weak.index[weak <= -MIN_SOMERS_D]):
+        reasons.append(f"{listing(against)} may belong in reverse=")
+    for side, end in (("below", "lowest"), ("above", "highest")):
+        if (share := evidence[f"{side}_{end}"].iloc[0]) > MAX_BEYOND:
+            reasons.append(f"{share:.0%} of people score {side} the all-{end} pattern")
+        elif pd.isna(share):
+            reasons.append(f"the all-{end} pattern has no density, as a mean is out of range")
     return reasons
 
 

@@ -1,5 +1,6 @@
 """Fitting a joint density."""
 
+import numbers
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -49,11 +50,13 @@ def fit_jpd(
     """
     if count_predictors not in ("log1p", "raw"):
         raise ValueError(f'count_predictors must be "log1p" or "raw", not {count_predictors!r}.')
-    if not 0 <= penalty < np.inf:
+    if not (isinstance(penalty, numbers.Real) and 0 <= float(penalty) < np.inf):
         raise ValueError(f"penalty must be a number of zero or more, not {penalty!r}.")
     penalty = float(penalty)
     columns, sample = read_sample(data, **options)
     names = pd.Index([column.name for column in columns], name="item", tupleize_cols=False)
+    if unordered := [x for x in names if x in sample.people.unordered - sample.people.key.keys()]:
+        raise ValueError(f"Indicators must be ordered, and {listing(unordered)} are declared not.")
     planned = plan(orders, list(names), seed)
     weights = sample.weights()
     if (kept := weights > 0).sum() < 2:

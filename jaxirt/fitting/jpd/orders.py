@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxirt.data.codes import listing
+from jaxirt.data.codes import listing, many
 
 # All orders are the default up to the first number of columns, and refused past the second.
 USUAL_EXACT, MAX_EXACT = 12, 14
@@ -63,7 +63,7 @@ def plan(orders: Any, names: Sequence, seed: int) -> Plan:
 
 
 def _graph(parents: Mapping, names: Sequence) -> Plan:
-    parents = {name: [x] if np.isscalar(x) else list(x) for name, x in parents.items()}
+    parents = {name: [] if x is None else many(x) for name, x in parents.items()}
     if unknown := [x for name, given in parents.items() for x in (name, *given) if x not in names]:
         raise ValueError(f"orders names no column: {listing(unknown)}. There are {listing(names)}.")
     parents = {name: parents.get(name, []) for name in names}

@@ -43,13 +43,15 @@ class Calibration(NamedTuple):
             raise ValueError(f"The response and predictors must be distinct, of {listing(names)}.")
         j, rows = names.index(response), self.rows.copy()
         own = columns[j]
-        rows[:, j] -= own.shift
+        values = np.where(kept := self.sample.weights() > 0, self.sample.values[:, j], np.nan)
+        # Taking a shift off again would leave whole numbers a rounding error away.
+        rows[self.which, j] = values[kept]
         family = family or own.family
         link = link or (own.link if family == own.family else None)
         column = variant(own, family, np.unique(rows[:, j]), link, own.shift, False)
         if link not in (None, column.link):
             raise ValueError(f"The {family} family has no {link!r} link.")
-        column.check(np.where(self.sample.weights() > 0, self.sample.values[:, j], np.nan))
+        column.check(values)
         rows[:, j] += column.shift
         columns = [*columns[:j], column, *columns[j + 1 :]]
         masks = np.array([[name in predictors for name in names]])

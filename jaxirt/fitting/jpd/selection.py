@@ -117,6 +117,15 @@ def refuse_ids(columns: Sequence[Column], values: np.ndarray) -> None:
             )
 
 
+def refuse_missing_codes(columns: Sequence[Column], values: np.ndarray) -> None:
+    """As "auto" does, for columns that are only to be ranked."""
+    for column, x in zip(columns, values.T, strict=True):
+        levels, counts = np.unique(x[~np.isnan(x)], return_counts=True)
+        if len(levels) > 1:
+            options = _by_type(column, levels, counts, False, 0)
+            _refuse_missing_codes(column, levels, options, True, "give categories=")
+
+
 def screen(columns: Sequence[Column], rows: np.ndarray) -> None:
     """Refuse a continuous column that the others fix, and point out other duplicates."""
     z = (rows - rows.mean(0)) / rows.std(0)
@@ -157,23 +166,34 @@ def _span(levels: np.ndarray) -> tuple:
     return codes[0], codes[-1]
 
 
-def _refuse_missing_codes(column: Column, levels: np.ndarray, options: tuple, auto: bool) -> None:
+def _refuse_missing_codes(
+    column: Column, levels: np.ndarray, options: tuple, auto: bool, cure: str = ""
+) -> None:
     if column.codes is not None:
         return
     typed = levels if column.mirror is None else column.mirror - levels[::-1]
-    whole, suspects = (typed == typed.round()).all(), []
-    if whole and len(typed) <= RATINGS + 4 and options[0] not in COUNTS:
+    short, suspects = len(typed) <= RATINGS + 4, []
+    if short and (typed == typed.round()).all() and options[0] not in COUNTS:
         suspects = likely_missing_codes([as_code(x) for x in typed.tolist()])
     elif auto and len(typed) > 2:
-        low, high = typed[0] < 0 <= typed[1] and typed[0].is_integer(), typed[-1] > 3 * typed[-2]
-        suspects = [as_code(typed[0])] * bool(low)
-        suspects += [as_code(typed[-1])] * bool(high and typed[-1] in (99, 999, 9999))
+        low = [-x for x in _far_codes(-typed[::-1], "[789]|77|88|9+[789]")[::-1]]
+        lone = typed[0] < 0 <= typed[1] and typed[0].is_integer()
+        suspects = ([as_code(typed[0])] if lone else low) + _far_codes(typed, "9+[789]")
     if suspects:
+        cure = cure or ("give categories=" if short else "name the column's family")
         raise ValueError(
             f"Column {column.name!r} holds {listing(suspects)}, which looks like a code for a "
-            "missing answer. List it in missing=. If it is an answer, "
-            + ("name the column's family." if len(typed) > RATINGS + 4 else "give categories=.")
+            f"missing answer. List it in missing=. If it is an answer, {cure}."
         )
+
+
+def _far_codes(levels: np.ndarray, customary: str) -> list:
+    """The highest levels, if all look `customary` and are over three times any other."""
+    top = [as_code(x) for x in levels[2:][-6:].tolist()]
+    for k in range(len(top), 0, -1):
+        if top[-k] > 3 * levels[-k - 1] and all(re.fullmatch(customary, str(x)) for x in top[-k:]):
+            return top[-k:]
+    return []
 
 
 def _refuse_unused(options: Sequence[Sequence[Column]], link: Any, shift: Any) -> None:
@@ -190,6 +210,8 @@ def _refuse_unused(options: Sequence[Sequence[Column]], link: Any, shift: Any) -
 
 
 def _by_column(option: str, given: Any, names: Sequence, default: Any) -> list:
+    if isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex):
+        given = given.to_dict()
     if isinstance(given, Mapping):
         if unknown := [name for name in given if name not in names]:
             raise ValueError(f"{option} names no column: {listing(unknown)}.")

@@ -10,9 +10,10 @@ from pandas.testing import assert_frame_equal
 from scipy import optimize, special, stats
 
 import jaxirt
-from jaxirt.fitting.jpd.association import Ranked, association
+from jaxirt.fitting.jpd.association import Ranked, association, codirectionality, objections
 from jaxirt.fitting.jpd.columns import Column
 from jaxirt.fitting.jpd.families import draw
+from jaxirt.fitting.jpd.orders import plan
 
 pytestmark = pytest.mark.filterwarnings("ignore:The density is not")
 
@@ -170,6 +171,7 @@ def test_a_saved_model_scores_alike_and_holds_nobody(tmp_path, visits, severity,
 @pytest.mark.parametrize(
     ("family", "extra", "mean", "variance"),
     [
+        ("gamma", [np.sinh(np.log(2)) ** 2], 3, 18),
         ("pig", [2], 3, 21),
         ("negbin", [2], 3, 21),
         ("zip", [1], 1.5, 3.75),
@@ -233,6 +235,13 @@ def test_a_duplicated_column_is_named(visits, refit, normal):
         ({"stays": np.arange(900)}, {}, "'stays' looks like an id"),
         ({"stays": np.arange(900) % 30 - 1}, {}, "'stays' holds -1"),
         ({"stays": [0, 1, 2, 99] * 225}, {}, "'stays' holds 99"),
+        ({"stays": [*range(28), -98, -99] * 30}, {}, "'stays' holds -99, -98"),
+        ({"stays": [*range(28), 998, 999] * 30}, {}, "'stays' holds 998, 999"),
+        ({"stays": [0] * 895 + [1, 1, 2, 98, 99]}, {}, "'stays' holds 98, 99"),
+        ({"stays": [-999, *np.linspace(-3, 3, 899)]}, {}, "'stays' holds -999"),
+        ({}, {"unordered": ["stays"]}, "ordered, and 'stays'"),
+        ({}, {"families": pd.Series({"stays": "gamma"})}, "'stays' holds 0"),
+        ({}, {"penalty": None}, "penalty"),
         ({"stays": [0, 1, -2] * 300}, {"families": "pig"}, "'stays' holds -2 in row 3"),
         ({}, {"families": {"stays": "gamma"}}, r"'stays' holds 0 in row \d+.*shift="),
         ({}, {"families": "bernoulli"}, "'visits' has .* at most 2"),
@@ -254,5 +263,43 @@ def test_bad_input_is_named(visits, change, options, message):
 
 def test_a_shift_is_added_to_gamma_columns(ratings):
     shifted = jaxirt.fit_jpd(ratings, families="gamma", shift=0.5)
-    assert_allclose(shifted.score(ratings), jaxirt.fit_jpd(ratings + 0.5, families="gamma").score())
-    assert_allclose(shifted.sample(20_000).mean(), ratings.mean(), atol=0.25)
+    moved = jaxirt.fit_jpd(ratings + 0.5, families="gamma")
+    assert_allclose(shifted.score(ratings), moved.score())
+    assert_allclose(shifted.sample(500), moved.sample(500) - 0.5)
+    found, expected = (
+        fit.regression(ratings.columns[0], ratings.columns[1:], family="ordinal").loglik
+        for fit in (
+            jaxirt.fit_jpd(ratings + 1, families="gamma", shift=0.1),
+            jaxirt.fit_jpd(ratings),
+        )
+    )
+    assert found == pytest.approx(expected)
+
+
+def test_orders_are_sampled_past_twelve_columns():
+    assert plan(None, range(12), 0).masks.shape == (12, 2048, 12)
+    masks, orders = plan(None, range(13), 0)
+    assert len(np.unique(orders, axis=0)) == 100
+    for k, j in enumerate(orders[7]):
+        assert set(np.flatnonzero(masks[j, 7])) == set(orders[7, :k])
+
+
+def test_an_indicator_that_runs_the_other_way_is_named(visits, refit):
+    with pytest.warns(jaxirt.FitWarning, match="'harm' may belong in reverse="):
+        assert not refit(visits.assign(harm=1 - visits["harm"])).codirectional
+
+
+def test_a_corner_without_a_density_withholds_the_index():
+    rows, corners = np.arange(8.0).reshape(4, 2), np.array([np.nan, -6])
+    _, evidence = codirectionality(pd.Index(["a", "b"]), rows, np.ones(4), -rows[:, 0], corners)
+    (reason,) = objections(evidence)
+    assert "all-lowest pattern has no density" in reason
+
+
+def test_a_fit_is_compared_by_its_index_or_else_its_density(visits, severity, refit):
+    with pytest.warns(jaxirt.FitWarning, match="'none' has no index"):
+        scores = {"index": severity, "none": refit(visits.assign(harm=1 - visits["harm"]))}
+        found = jaxirt.compare_scores(scores, visits)
+    assert_allclose(found.scores["index"], severity.score()["index"])
+    assert_allclose(found.scores["none"], scores["none"].score(visits)["log_density"])
+    assert_allclose(found.spearman["index"][2:], severity.directionality()["spearman"])
