@@ -57,7 +57,7 @@ def simulate(
     (100, 2)
     """
     if not isinstance(model, Fit):
-        if not hasattr(model, "sample"):
+        if not hasattr(model, "sample") or isinstance(model, pd.DataFrame | pd.Series):
             raise ValueError(f"simulate needs a fitted model, not a {type(model).__name__}.")
         if trait is not None or return_trait:
             raise ValueError("A JPD model has no trait.")
@@ -102,12 +102,13 @@ def draw(
 ) -> Sample:
     traits, omissions, answers = _streams(seed)
     key = answers.integers(2**32, size=2, dtype=np.uint32)
-    size = chunk_size or (1024 if jax.default_backend() == "cpu" else 16_384)
+    usual = 1024 if jax.default_backend() == "cpu" else 16_384
+    size = usual if chunk_size is None else whole_number("chunk_size", chunk_size)
     theta = _traits(model, membership, trait, traits)
     options, first = np.empty((len(model.coding.items), len(membership)), np.int8), 0
     for number in range(len(model.coding.groups)):
         items, rows = model.grouped.group(number).items, np.flatnonzero(membership == number)
-        for start in range(0, len(rows), whole_number("chunk_size", size)):
+        for start in range(0, len(rows), size):
             chunk = rows[start : start + size]
             drawn = _sample(
                 items, np.resize(theta[chunk], (size, theta.shape[1])), key, np.array(first)
@@ -173,6 +174,8 @@ def _lost(missing: Any, names: list, theta: np.ndarray, random: np.random.Genera
     """Which answers are missing, items by persons."""
     by_person = callable(missing)
     chance: Any = missing(theta[:, 0] if theta.shape[1] == 1 else theta) if by_person else missing
+    if isinstance(chance, pd.Series) and not by_person:
+        chance = chance.to_dict()
     if isinstance(chance, Mapping):
         if unknown := [name for name in chance if name not in names]:
             raise ValueError(f"missing names {listing(unknown)}, which is no item.")

@@ -42,6 +42,13 @@ def test_the_trait_and_the_omissions_can_be_chosen(graded):
     assert table["q3"].notna().all()
 
 
+def test_a_series_of_chances_is_matched_by_name_and_a_table_is_no_model(graded):
+    table = jaxirt.simulate(graded, 10, missing=pd.Series({"q9": 0.0, "q1": 1.0}))
+    assert table.columns[table.isna().any()].tolist() == ["q1"]
+    with pytest.raises(ValueError, match="needs a fitted model"):
+        jaxirt.simulate(table, 10)
+
+
 def test_words_and_reversed_items_come_back_in_the_datas_own_codes(scale, graded):
     words = scale.table.assign(q2=3 - scale.table["q2"]).map(WORDS.__getitem__)
     fit = jaxirt.fit(jaxirt.Responses(words, categories=WORDS, reverse=["q2"]))

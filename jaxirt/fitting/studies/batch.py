@@ -18,7 +18,7 @@ from jaxirt.fitting.progress import advance, progress
 from jaxirt.fitting.specification import Specification
 from jaxirt.fitting.studies.outcomes import Outcomes, Scored, by_label
 from jaxirt.fitting.studies.stacks import Hardware
-from jaxirt.fitting.studies.variants import Variant, prepare, take
+from jaxirt.fitting.studies.variants import Variant, count_unused, prepare, take
 
 
 class Batch(Outcomes):
@@ -30,14 +30,14 @@ class Batch(Outcomes):
         self.coding, self.stack, self.variants, self.u, refusals = prepare(
             data, count, model, hardware
         )
-        self.families = model.families
+        self.families, self.factors = model.families, model.factors.names
         self.loglik, self.n_parameters = np.full((2, count), np.nan)
         self.unused_options, self.passes = np.zeros((2, count), int)
         self.trouble = np.array([refusals.get(row, "") for row in range(count)], object)
         self.variant, self.rough = np.full(count, -1), np.zeros_like(self.u)
         for number, (rows, slots, _) in enumerate(self.variants):
             self.variant[rows], self.n_parameters[rows] = number, slots.n_free
-            self.unused_options[rows] = (self.coding.n_options - slots.coding.n_options).sum()
+            self.unused_options[rows] = count_unused(data, slots.coding)
         self.fitted = np.flatnonzero(self.variant >= 0)
         if not self.variants:
             return
@@ -80,7 +80,7 @@ class Batch(Outcomes):
             scored = self.stack.map(_scored, self.fitted, self._own, grid)
             scores[:, self.fitted] = np.array(scored)[:, :, self.example.position]
             scores[:, self.stack.options.max(1) < 0] = np.nan
-        return Scored(*scores)
+        return Scored(scores[0], scores[1], scores[2], self.factors)
 
     def _own(self, rows: np.ndarray) -> tuple:
         return *take(self.models, self.variant[rows]), self.u[rows]
@@ -193,5 +193,5 @@ def _informed(data: core.Patterns, wanted: Array, own: tuple, grid: core.Grid) -
 
 def _scored(data: core.Patterns, wanted: Array, own: tuple, grid: core.Grid) -> tuple:
     model = own[0](own[2])
-    theta, se = core.eap(model, data, grid)
+    theta, se = core.eap(model, dataclasses.replace(data, single=False), grid)
     return theta, se, (theta - model.mean[:1]) / jnp.sqrt(model.covariance[0])

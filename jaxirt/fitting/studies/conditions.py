@@ -1,10 +1,9 @@
 """The cells of a study: how each makes its data, and what it fits to them."""
 
+import copy
 import dataclasses
 import functools
-import hashlib
 import itertools
-import types
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -13,13 +12,16 @@ import pandas as pd
 
 from jaxirt import core
 from jaxirt.data.codes import listing
+from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
 from jaxirt.fitting import families as named
 from jaxirt.fitting.calibration import fit
+from jaxirt.fitting.cycles import default_bins
 from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.simulation import draw, labels_of, members
 from jaxirt.fitting.specification import Specification
+from jaxirt.fitting.studies.fingerprints import fingerprint, rounded
 from jaxirt.fitting.studies.loop import Loop
 from jaxirt.fitting.studies.many import fit_blocks
 from jaxirt.fitting.studies.outcomes import Outcomes
@@ -39,11 +41,20 @@ class Condition:
     source: Source
     model: dict | Callable
     statistic: Callable | None
+    missing: Any = None
+
+    @functools.cached_property
+    def stacked(self) -> Specification | None:
+        """The model, if the replications can share one program."""
+        if not isinstance(self.model, dict):
+            return None
+        model = Specification.of(self.truth.coding.names, **self.model)
+        return model if self.statistic is None and len(model.factors) == 1 else None
 
     def fit(self, data: Responses, count: int, hardware: Hardware) -> Outcomes:
         model = self.model
         if isinstance(model, dict):
-            if self.statistic is None and len(Specification.of(data.items, **model).factors) == 1:
+            if self.stacked and _has_coding(self.stacked, data):
                 return fit_blocks(data, count, model, hardware)
             model = functools.partial(fit, **model, precision=hardware.precision)
         return Loop(data, count, lambda own: _towards(self.truth, model(own)), self.statistic)
@@ -51,9 +62,8 @@ class Condition:
     def fingerprint(self, *settings: Any) -> str:
         """Changes with the first replication's data, the fitted model and the settings."""
         data, theta = self.source(range(1))
-        parts = data.answers, data.items, data.codes, data.membership, data.weights, theta
-        described = _described((parts, self.truth, self.model, self.statistic, settings))
-        return hashlib.sha256(repr(described).encode()).hexdigest()[:16]
+        made = data, None if theta is None else rounded(theta), self.truth, self.missing
+        return fingerprint((made, self.model, self.statistic, settings))
 
 
 def grid(
@@ -87,7 +97,8 @@ def grid(
         names, (true, size, population, omissions, fitted) = zip(*cell, strict=True)
         labels = {key: name for key, name in zip(factors, names, strict=True) if name is not None}
         source = simulated(true, members(true, size), seed, population, omissions)
-        conditions.append(Condition(labels, true, source, fitter(true, fitted, options), statistic))
+        fitted = fitter(true, fitted, options)
+        conditions.append(Condition(labels, true, source, fitted, statistic, omissions))
     return conditions
 
 
@@ -118,10 +129,12 @@ def simulated(truth: Fit, membership: np.ndarray, seed: int, trait: Any, missing
     return source
 
 
-def resampled(data: Responses, seed: int) -> Source:
+def resampled(truth: Fit, data: Responses, seed: int) -> Source:
     """People drawn with replacement, each in the place of one of their own group."""
     membership = np.zeros(len(data), int) if data.membership is None else data.membership
     strata = [np.flatnonzero(membership == g) for g in np.unique(membership)]
+    if isinstance(truth, ParametricFit) and data.unordered:
+        data = _in_order(truth.coding, data)
     data = data.declared()
 
     def source(numbers: range) -> tuple[Responses, None]:
@@ -134,15 +147,9 @@ def resampled(data: Responses, seed: int) -> Source:
 
 def fitter(truth: Fit, model: Any, options: dict) -> dict | Callable:
     if model is None and isinstance(truth, SurprisalFit):
-        items: Any = truth.grouped.items
-        method, basis = (
-            ("cycle", items.basis)
-            if isinstance(items, core.Spline)
-            else ("marginal", items.bend.basis)
+        return functools.partial(
+            fit_surprisal, **_own_curves(truth, options.get("method")) | options
         )
-        own = {"method": method, "n_basis": basis.size, "order": basis.order}
-        own["missing"] = "option" if any(None in i.option for i in truth.coding.items) else "ignore"
-        return functools.partial(fit_surprisal, **own | options)
     if model is None and isinstance(truth, ParametricFit):
         return _own_options(truth) | options
     if model == "surprisal":
@@ -155,12 +162,55 @@ def fitter(truth: Fit, model: Any, options: dict) -> dict | Callable:
     )
 
 
+def _has_coding(model: Specification, data: Responses) -> bool:
+    """If an item is constant in a whole block, say, each replication must get its own refusal."""
+    try:
+        model.coding(data)
+    except ValueError:
+        return False
+    return True
+
+
+def _in_order(coding: Coding, data: Responses) -> Responses:
+    """Unordered options in the model's order, so that every resample has its reference option."""
+    loose, fixed = data.unordered.difference(data.key), copy.copy(data)
+    rows = np.array([name in loose for name in data.items])[:, None]
+    fixed.answers, fixed.sparse = np.where(rows, coding.options(data), data.answers), None
+    labels = {item.name: item.labels for item in coding.items if item.name in loose}
+    fixed.codes, fixed.categories = data.codes | labels, data.categories | labels
+    fixed.unordered, fixed.reverse = frozenset(), tuple(x for x in data.reverse if x not in loose)
+    return fixed
+
+
 def _towards(truth: Fit, fitted: Fit) -> Fit:
     """Exploratory factors are turned towards the truth's, if it has as many."""
     if not isinstance(fitted, ParametricFit) or not isinstance(truth, ParametricFit):
         return fitted
     alike = fitted.factors.exploratory and len(fitted.factors) == len(truth.factors)
     return fitted.rotate(truth) if alike else fitted
+
+
+def _own_curves(truth: SurprisalFit, method: str | None) -> dict:
+    """The options behind the curves. Those of one `method` do not carry over to the other."""
+    items: Any = truth.grouped.items
+    cycle, coded = isinstance(items, core.Spline), truth.coding.items
+    own: dict[str, Any] = {
+        "method": "cycle" if cycle else "marginal",
+        "missing": "option" if any(None in item.option for item in coded) else "ignore",
+        "option_weights": {i.name: dict(zip(i.codes, i.scores, strict=False)) for i in coded},
+    }
+    if method not in (None, own["method"]):
+        return own
+    basis = (items if cycle else items.bend).basis
+    own |= {"n_basis": basis.size, "order": basis.order}
+    # A penalty that was given leaves no trace of a search.
+    if cycle or truth.trace.empty:
+        own["penalty"] = float(truth.penalty.iloc[0])
+    if cycle:
+        own["cycles"], n_bins = len(truth.trace), int(truth.bins()["bin"].max())
+        if n_bins != max(default_bins(truth.n_persons), basis.size + 1):
+            own["n_bins"] = n_bins
+    return own
 
 
 def _own_options(truth: ParametricFit) -> dict:
@@ -200,27 +250,3 @@ def _levels(value: Any, keys: Collection) -> list[tuple[Any, Any]]:
     if not levels or len(dict(levels)) < len(levels):
         raise ValueError(f"A condition needs levels that differ, not [{listing(dict(levels))}].")
     return levels
-
-
-def _described(value: Any) -> Any:
-    """A value without memory addresses. A function is its code and what it closes over."""
-    match value:
-        case np.ndarray():
-            return hashlib.sha256(value.tobytes()).hexdigest()
-        case Fit():
-            return _described([x.value for x in value._report()])
-        case Mapping():
-            return _described(list(value.items()))
-        case list() | tuple():
-            return [_described(x) for x in value]
-        case set() | frozenset():
-            return sorted(map(repr, value))
-        case functools.partial():
-            return _described((value.func, value.args, value.keywords))
-        case types.FunctionType() if not value.__module__.startswith("jaxirt."):
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            cells = [x for x in cells if x is not value]
-            return _described((value.__code__, value.__defaults__, cells))
-        case types.CodeType():
-            return value.co_code, value.co_names, _described(value.co_consts)
-    return getattr(value, "__qualname__", None) or repr(value)

@@ -14,7 +14,7 @@ from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.studies.outcomes import Outcomes, Scored, label_index, tidy_labels
-from jaxirt.fitting.studies.variants import replication
+from jaxirt.fitting.studies.variants import count_unused, replication
 
 
 class Loop(Outcomes):
@@ -29,6 +29,7 @@ class Loop(Outcomes):
         self.fits: dict[int, Fit] = {}
         with progress("Fitting replications", count) as bar:
             for row in range(count):
+                bar.update()
                 try:
                     self.fits[row] = fit = fitter(replication(data, row, count))
                 except ValueError as error:
@@ -38,15 +39,16 @@ class Loop(Outcomes):
                     raise ValueError(f"The model must return a fit, not a {type(fit).__name__}.")
                 self.loglik[row], self.n_parameters[row] = fit.loglik, fit.n_parameters
                 self.trouble[row] = fit.trouble
-                self.unused_options[row] = sum(
-                    len(set(data.codes[item.name]) - set(item.option)) for item in fit.coding.items
-                )
-                bar.update()
+                self.unused_options[row] = count_unused(data, fit.coding)
 
     def estimates(self, *, errors: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
-        each = {row: estimates_of(fit, errors, self.statistic) for row, fit in self.fits.items()}
+        each = {}
         for row, fit in self.fits.items():
-            self.trouble[row] = fit.trouble
+            try:
+                each[row] = estimates_of(fit, errors, self.statistic)
+                self.trouble[row] = fit.trouble
+            except ValueError as error:
+                self.trouble[row] = fit.trouble or str(error)
         values, spread = (
             pd.concat(
                 [x[[name]].T.set_axis([row]) for row, x in each.items()] or [pd.DataFrame()]
@@ -56,12 +58,12 @@ class Loop(Outcomes):
         return values, spread
 
     def scores(self) -> Scored:
-        dims = max((len(fit.factors) for fit in self.fits.values()), default=1)
-        scores = np.full((3, *self.shape, dims), np.nan)
+        names = max((fit.factors.names for fit in self.fits.values()), key=len, default=("F1",))
+        scores = np.full((3, *self.shape, len(names)), np.nan)
         for row, fit in self.fits.items():
             table = fit.score(method="eap").to_numpy()
             scores[:, row] = table[:, ::2], table[:, 1::2], standard_units(fit, table[:, ::2])
-        return Scored(*scores)
+        return Scored(scores[0], scores[1], scores[2], names)
 
 
 def estimates_of(fit: Fit, errors: bool, statistic: Callable | None) -> pd.DataFrame:

@@ -60,11 +60,11 @@ class ManyFits:
     def score(self) -> pd.DataFrame:
         """EAP scores and their errors, indexed by replication and row."""
         with quietly():
-            theta, se, _ = self.outcomes.scores()
+            theta, se, _, factors = self.outcomes.scores()
         rows = pd.MultiIndex.from_product(
             list(map(range, theta.shape[:2])), names=["replication", "row"]
         )
-        suffixes = [f"_{d + 1}" for d in range(theta.shape[2])] if theta.shape[2] > 1 else [""]
+        suffixes = [f"_{name}" for name in factors] if len(factors) > 1 else [""]
         columns = [name + suffix for suffix in suffixes for name in ("theta", "se")]
         return pd.DataFrame(np.stack([theta, se], axis=3).reshape(len(rows), -1), rows, columns)
 
@@ -114,7 +114,7 @@ def fit_many(
     Args:
         data: An array of replications by persons by items, in which NaN is missing, or a list of
             tables with the same columns.
-        model: As in `fit`, whose further `options` apply too.
+        model: As in `fit`, whose further `options` apply too, but for `algorithm`.
         group: A label for each person, or the tables' group column: the same in every replication.
         missing: As in `Responses`.
         categories: As in `Responses`.

@@ -24,6 +24,7 @@ class Scored(NamedTuple):
     theta: np.ndarray
     se: np.ndarray
     z: np.ndarray
+    factors: tuple[str, ...]
 
 
 class Outcomes(abc.ABC):

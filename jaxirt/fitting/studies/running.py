@@ -24,8 +24,9 @@ from jaxirt.fitting.studies.outcomes import Recorded
 from jaxirt.fitting.studies.stacks import Hardware
 from jaxirt.fitting.studies.summaries import Cell, Study
 
-# A block holds at most this many answers, and by default this many replications on a CPU.
-MAX_ANSWERS, CPU_BLOCK = 50_000_000, 100
+# A block holds at most this many answers, and by default this many replications, unless an
+# accelerator fits them side by side.
+MAX_ANSWERS, BLOCK = 50_000_000, 100
 
 
 def study(
@@ -99,7 +100,7 @@ def bootstrap(
     data = fit.data.unrolled()
     data = data.take((data.n_answers() > 0) & (data.row_weights() > 0))
     if method == "nonparametric":
-        source = conditions.resampled(data, seed)
+        source = conditions.resampled(fit, data, seed)
     elif data.weights is not None:
         raise ValueError("Simulated people have no sampling weights. Use the nonparametric method.")
     else:
@@ -127,15 +128,16 @@ def _run(
     shared = devices is not None and Spread.of(devices).mesh.is_multi_process
     if shared and folder is None:
         raise ValueError("A study over several processes needs a folder that all of them see.")
-    size = (
-        (CPU_BLOCK if hardware.on_cpu else replications)
-        if block is None
-        else whole_number("block", block)
-    )
-    work, names = [], [cell.fingerprint(errors, precision) for cell in cells]
+    block = None if block is None else whole_number("block", block)
+    # A statistic that cannot be computed should stop the study before the work, and not after.
+    with quietly():
+        truths = [estimates_of(cell.truth, False, cell.statistic)["estimate"] for cell in cells]
+    work, names = [], ["" if folder is None else x.fingerprint(errors, precision) for x in cells]
     if shared and any(other != names for other in from_each_process(names)):
         raise ValueError("Every process must ask for the same study.")
     for number, cell in enumerate(cells):
+        share = -(-replications // (jax.process_count() if shared else 1))
+        size = block or (share if cell.stacked and not hardware.on_cpu else min(share, BLOCK))
         largest = max(1, min(size, MAX_ANSWERS // cell.source(range(1))[0].answers.size))
         ends = np.linspace(0, replications, 1 + -(-replications // largest)).round().astype(int)
         work += [(number, range(*pair)) for pair in itertools.pairwise(ends)]
@@ -163,11 +165,10 @@ def _run(
             with intact(checkpoint(*key)):
                 parts.append(Recorded.from_archive(meta, arrays))
                 sums.append(arrays["sums"])
-        truth = estimates_of(cell.truth, False, cell.statistic)["estimate"]
         results.append(
             Cell(
                 cell.labels,
-                truth,
+                truths[number],
                 cell.truth.factors.names,
                 Recorded.joined(parts),
                 np.concatenate(sums),
@@ -186,8 +187,8 @@ def _block(cell: Condition, rows: range, errors: bool, hardware: Hardware) -> tu
     data, theta = cell.source(rows)
     outcomes = cell.fit(data, len(rows), hardware)
     meta, arrays = outcomes.to_archive(errors=errors)
+    rebased = recovery.rebased(cell.truth, data, len(rows), meta["labels"])
+    arrays |= {name: np.where(rebased, np.nan, arrays[name]) for name in ("estimates", "errors")}
     if theta is None:
         return meta, arrays | {"sums": np.zeros(0)}
-    return meta, arrays | {
-        "sums": recovery.error_sums(cell.truth, data, theta, outcomes.scores().z)
-    }
+    return meta, arrays | {"sums": recovery.error_sums(cell.truth, data, theta, outcomes.scores())}

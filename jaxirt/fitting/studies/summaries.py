@@ -170,9 +170,9 @@ def _summary(cell: Cell, confidence: float) -> pd.DataFrame:
         "coverage": coverage,
         "coverage_mcse": (coverage * (1 - coverage) / covered.count()) ** 0.5,
     }
-    # What is fixed has no standard error, and never varies.
+    # What is fixed, or set by a rotation, has no standard error and varies only by rounding.
     estimated = (n > 0) & (
-        (values.max() > values.min()) | errors.notna().any() | (kind == "statistic")
+        (values.max() - values.min() > 1e-10) | errors.notna().any() | (kind == "statistic")
     )
     return pd.DataFrame(columns)[estimated].reset_index().infer_objects()
 

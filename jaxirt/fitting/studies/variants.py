@@ -40,6 +40,12 @@ def replication(data: Responses, number: int, count: int) -> Responses:
     return data.take(np.arange(number * size, (number + 1) * size))
 
 
+def count_unused(data: Responses, coding: Coding) -> int:
+    """How many codes, declared or chosen in other replications, a fit had to do without."""
+    codes = data.codes | data.categories
+    return sum(len(set(codes[i.name]).difference(i.option, i.missing)) for i in coding.items)
+
+
 def prepare(data: Responses, count: int, model: Specification, hardware: Hardware) -> Prepared:
     """What `fit` would set up for each replication, with its host work done once per variant."""
     pooled = model.coding(data)

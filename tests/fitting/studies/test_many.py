@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jaxirt
+from jaxirt.fitting.studies.outcomes import LABELS
 from jaxirt.fitting.studies.stacks import Hardware
 from tests import oracles
 
@@ -96,6 +97,19 @@ def test_groups_constraints_priors_and_tables_of_unequal_length(stack):
         assert many.loglik[row] == pytest.approx(fit.loglik, abs=1e-3)
         mean = tidy.query("replication == @row and parameter == 'mean' and group == 'm'")
         assert mean["estimate"].item() == pytest.approx(fit.model.mean[1, 0], abs=1e-3)
+
+
+def test_a_group_that_never_chose_an_option_of_its_own_item(stack):
+    tables = [pd.DataFrame(stack[row], columns=list("abcdefghi")) for row in (0, 6)]
+    sex = np.resize(["f", "m"], 500)
+    tables[1]["i"] = np.where(sex == "m", tables[1]["i"].clip(upper=2), tables[1]["i"])
+    options = {"invariant": list("abcdef"), "priors": {"slope": jaxirt.LogNormal(0, 0.5)}}
+    tidy = jaxirt.fit_many(tables, group=sex, **options).parameters(errors=False)
+    fit = alone(jaxirt.Responses(tables[1].assign(sex=sex), group="sex"), **options)
+    own = tidy.query("replication == 1 and item == 'i'")
+    both = fit._estimates().query("item == 'i'").merge(own, "outer", LABELS)
+    assert both["estimate_x"].isna().sum() == 2
+    assert_allclose(both["estimate_y"], both["estimate_x"], atol=2e-3)
 
 
 def test_saved_fits_keep_their_estimates(many, tmp_path):

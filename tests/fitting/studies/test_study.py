@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,10 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import jaxirt
-from jaxirt.fitting.studies import running
+from jaxirt.data.screening import ordered_item
+from jaxirt.fitting.studies import conditions, recovery, running
+from jaxirt.fitting.studies.fingerprints import fingerprint
+from jaxirt.fitting.studies.outcomes import Scored
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +90,93 @@ def test_a_killed_study_resumes_and_ends_the_same(graded, tmp_path, monkeypatch)
         assert_frame_equal(getattr(resumed, table)(), getattr(whole, table)(), check_exact=True)
     other = jaxirt.study(**settings, seed=1, folder=tmp_path)
     assert len(calls) == 13 and not other.summary().equals(whole.summary())
+
+
+def test_a_checkpoint_follows_what_a_function_reads_and_not_where_it_lies():
+    def name(source, **variables):
+        exec(source, variables)
+        return fingerprint(variables["f"])
+
+    nested = "def g(x): return x * level\ndef f(x): return g(x).scope() + f(x)"
+    assert name(nested, level=1) == name(nested, level=1, scope=2) != name(nested, level=2)
+    method = "class A:\n def f(self): pass\na = A(); a.level = level; f = a.f"
+    assert name(method, level=1) == name(method, level=1) != name(method, level=2)
+    long = [pd.Series(np.arange(1000) == row) for row in (400, 500)]
+    assert name(nested, level=long[0]) != name(nested, level=long[1])
+
+
+def test_a_checkpoint_follows_the_chance_of_omissions_and_not_the_truths_rounding(graded):
+    def name(truth, missing):
+        return conditions.grid(truth, 20, None, None, missing, 0, None, {})[0].fingerprint()
+
+    moved = dataclasses.replace(graded.grouped, mean=graded.grouped.mean + 1e-13)
+    assert name(graded, 0.1) == name(dataclasses.replace(graded, grouped=moved), 0.1)
+    assert name(graded, 0.1) != name(graded, 0.10001)
+
+
+def test_a_block_that_cannot_be_fitted_spoils_no_other(graded):
+    missing = {"some": {"q1": 0.0}, "all": {"q1": 1.0}}
+    with pytest.warns(jaxirt.FitWarning, match="2 of 4"):
+        status = jaxirt.study(graded, 250, 2, missing=missing).status()
+    assert status["converged"].tolist() == [True, True, False, False]
+    assert "'q1' has no answers" in status["trouble"][2]
+
+
+def test_an_option_that_a_whole_block_left_unused_is_counted(graded):
+    result = jaxirt.study(graded, 250, 2, missing=lambda theta: {"q1": 1.0 * (theta > -1.5)})
+    assert (result.status()["unused_options"] > 0).all()
+
+
+def test_a_statistic_that_fails_spoils_only_its_replication(graded):
+    unlucky = jaxirt.simulate(graded, 810, seed=(0, 1))["q1"]
+
+    def statistic(fit):
+        if np.array_equal(fit.data.answers[0], unlucky):
+            raise ValueError("no value here")
+        return fit.loglik
+
+    with pytest.warns(jaxirt.FitWarning, match="1 of 3"):
+        result = jaxirt.study(graded, 810, 3, statistic=statistic)
+    assert result.status()["trouble"].tolist() == ["", "no value here", ""]
+    assert result.summary()["replications"].item() == 2
+
+
+def test_factors_are_recovered_by_name(graded):
+    factors = dataclasses.replace(graded.factors, names=("A", "B"), pattern=np.ones((9, 2), bool))
+    truth = dataclasses.replace(graded, factors=factors)
+    theta = np.random.default_rng(0).normal(size=(1, 810, 2))
+    scored = Scored(theta, theta, theta[..., ::-1], ("B", "A"))
+    counts, _, squares = recovery.error_sums(truth, graded.data, theta, scored)[0, 1].sum((0, 1))
+    assert (counts, squares) == (2 * 810, 0)
+
+
+def test_intercepts_without_their_reference_option_are_left_out():
+    truth = jaxirt.from_parameters({"item": ["x"], "a": [1], "b1": [0], "b2": [1]}, "gpcm")
+    data = jaxirt.Responses({"x": [0, 1, 2, 1, 2, 2]})
+    labels = [("all", "x", parameter, "1|2") for parameter in ("intercept", "difficulty")]
+    assert recovery.rebased(truth, data, 2, labels).tolist() == [[False, False], [True, False]]
+
+
+def test_resamples_keep_the_order_that_the_fit_gave_to_unordered_options(graded, scale):
+    words = jaxirt.Responses(scale.table.map(list("dbca").__getitem__), unordered=True)
+    items = tuple(ordered_item(name, list("dbca")) for name in scale.table)
+    truth = dataclasses.replace(graded, coding=dataclasses.replace(graded.coding, items=items))
+    found = conditions.resampled(truth, words, 0)(range(2))[0]
+    assert not found.unordered and found.codes["q1"] == tuple("dbca")
+    assert (
+        found.answers == conditions.resampled(graded, graded.data, 0)(range(2))[0].answers
+    ).all()
+
+
+def test_the_bootstrap_keeps_the_settings_of_surprisal_curves(scale):
+    def settings(fit):
+        bins = 0 if fit.cycles is None else fit.bins()["bin"].max()
+        return {"penalty": fit.penalty.max(), "rounds": len(fit.trace), "bins": bins}
+
+    for options in ({"penalty": 0.5}, {"method": "cycle", "cycles": 20, "n_bins": 10}):
+        fit = jaxirt.fit_surprisal(scale.table, **options)
+        found = jaxirt.bootstrap(fit, 1, statistic=settings).estimates()
+        assert found["estimate"].tolist() == list(settings(fit).values())
 
 
 def test_tiny_samples_report_their_failures(graded):
