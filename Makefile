@@ -8,10 +8,10 @@ comma := ,
 demo: .venv/installed
 	$(BIN)/jaxirt demo --out results/demo --overwrite
 
-test: .venv/installed-test
+test: .venv/installed-test$(EXTRA:%=+%)
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
-test-all: .venv/installed-test
+test-all: .venv/installed-test$(EXTRA:%=+%)
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/installed-lint
@@ -23,10 +23,10 @@ lint: .venv/installed-lint
 docs: .venv/installed-docs
 	$(BIN)/mkdocs build --strict
 
-bench: .venv/installed-bench
+bench: .venv/installed-bench$(EXTRA:%=+%)
 	$(BIN)/python -m benchmarks $(ROWS)
 
-sweep: .venv/installed-bench
+sweep: .venv/installed-bench$(EXTRA:%=+%)
 	$(BIN)/python -m benchmarks.sweep $(ROWS)
 
 .venv/installed: pyproject.toml | $(BIN)/python
@@ -34,7 +34,7 @@ sweep: .venv/installed-bench
 	touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*$(EXTRA:%=$(comma)%)]"
+	$(BIN)/python -m pip install --quiet --editable ".[$(subst +,$(comma),$*)]"
 	touch $@
 
 $(BIN)/python:

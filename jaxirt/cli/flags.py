@@ -42,7 +42,7 @@ Sheet = Annotated[Text, typer.Option(help="Name of the workbook's sheet.")]
 # Messages name the library's options, which are flags here.
 _OPTION = re.compile(
     r"(?<= )(items?|id|response|group|frequency|weights|missing|categories|reverse|key|sep|decimal|"
-    r'encoding|header|skip|sheet)=(["\d]?)'
+    r'encoding|header|skip|sheet|shift)=(["\d]?)'
 )
 
 

@@ -244,3 +244,17 @@ def test_order_recoding_and_frequencies_change_nothing(scale, fitter, seed):
     )
     errors = (x.parameters().query("parameter == 'slope'") for x in (other, repeated))
     assert_allclose(*(x.set_index("item")["se"].sort_index() for x in errors), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("weights", "'w' looks like"),
+        ("constant_item", "'same', 'blank'"),
+        ("missing_codes", "(?s)-99.*holds 9"),
+    ],
+)
+def test_a_density_of_a_plain_table_refuses_the_same_trouble(awkward, name, message):
+    table = jaxirt.read_table(awkward / f"{name}.csv")
+    with pytest.raises(ValueError, match=message):
+        jaxirt.fit_jpd(table)

@@ -58,6 +58,8 @@ def fit_jpd(
     if unordered := [x for x in names if x in sample.people.unordered - sample.people.key.keys()]:
         raise ValueError(f"Indicators must be ordered, and {listing(unordered)} are declared not.")
     planned = plan(orders, list(names), seed)
+    if (idle := ~(np.fmax.reduce(sample.values) > np.fmin.reduce(sample.values))).any():
+        raise ValueError(f"Column {listing(names[idle])} never varies, or is empty. Leave it out.")
     weights = sample.weights()
     if (kept := weights > 0).sum() < 2:
         gaps = pd.Series(np.isnan(sample.values).sum(0), names)

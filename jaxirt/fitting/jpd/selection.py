@@ -10,6 +10,7 @@ import pandas as pd
 
 from jaxirt.data.codes import MAX_OPTIONS, as_code, likely_missing_codes, listing
 from jaxirt.data.notices import notify
+from jaxirt.data.screening import BACKGROUND
 from jaxirt.fitting.jpd.columns import COUNTS, LEVELLED, Column
 from jaxirt.fitting.jpd.engine import Problem, solve
 from jaxirt.fitting.jpd.families import LINKS
@@ -41,7 +42,7 @@ def candidates(
         _by_column("shift", shift, names, 0.0),
         strict=True,
     )
-    found = []
+    found, faults = [], []
     for column, x, (levels, which), (family, wanted, moved) in zip(
         columns, values.T, tallies, asked, strict=True
     ):
@@ -53,10 +54,16 @@ def candidates(
         if family == "auto":
             shared = spans.count(_span(levels)) > max(2, len(spans) / 2)
             options = _by_type(column, levels, np.bincount(which, weights[kept]), shared, moved)
-        _refuse_missing_codes(column, levels, options, family == "auto")
+        try:
+            _refuse_missing_codes(column, levels, options, family == "auto")
+        except ValueError as error:
+            faults.append(str(error))
+            continue
         found.append([variant(column, name, levels, wanted, moved, logged) for name in options])
         for option in found[-1]:
             option.check(x)
+    if faults:
+        raise ValueError("\n".join(faults))
     _refuse_unused(found, link, shift)
     return found
 
@@ -106,14 +113,14 @@ def choose(
 
 
 def refuse_ids(columns: Sequence[Column], values: np.ndarray) -> None:
-    """Whole numbers that never repeat, and are close together or named so, identify people."""
+    """By their names, or as whole numbers that lie close together and never repeat."""
     for column, x in zip(columns, values.T, strict=True):
-        named = re.search(r"(^|[ _.])id$", str(column.name).lower())
-        alike = len(x) > 2 * RATINGS and (named or np.ptp(x) < 3 * len(x))
-        if alike and (x == x.round()).all() and len(np.unique(x)) > 0.98 * len(x):
+        close = len(x) > 2 * RATINGS and np.ptp(x) < 3 * len(x) and (x == x.round()).all()
+        if BACKGROUND.fullmatch(str(column.name)) or (close and len(np.unique(x)) > 0.98 * len(x)):
             raise ValueError(
-                f"Column {column.name!r} looks like an id. Name it with id=, or say which columns "
-                "to fit with items=."
+                f"Column {column.name!r} looks like an id, a weight or a background variable. Say "
+                "which columns to fit with items=, or give it its role with id=, frequency= or "
+                "weights=."
             )
 
 

@@ -229,7 +229,7 @@ def test_a_duplicated_column_is_named(visits, refit, normal):
     ("change", "options", "message"),
     [
         ({"stays": 3}, {}, "'stays' never varies"),
-        ({"stays": np.nan}, {}, "'stays' is missing in 900"),
+        ({"stays": np.nan}, {}, "'stays' never varies, or is empty"),
         ({"stays": "many"}, {}, "'stays' holds 'many' in row 1"),
         ({"stays": np.inf}, {}, "'stays' holds inf in row 1"),
         ({"stays": np.arange(900)}, {}, "'stays' looks like an id"),
