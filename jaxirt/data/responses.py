@@ -2,9 +2,7 @@
 
 import copy
 import functools
-import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 from typing import Any, Self
 
@@ -15,6 +13,7 @@ import pandas as pd
 from jaxirt.data.codes import BLANKS, as_code, encode, is_number, many, refuse_repeats, require
 from jaxirt.data.long import Long
 from jaxirt.data.sparse import is_sparse
+from jaxirt.data.threads import threaded
 
 ByItem = Sequence | Mapping[Any, Sequence]
 MAX_CELLS = 2_000_000_000
@@ -79,9 +78,7 @@ class Responses:
         def fill(name: Hashable, row: np.ndarray) -> None:
             row[:] = self._encode(name, columns[name])
 
-        # Long columns are worth a thread each: NumPy works on them without Python's lock.
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-            list((pool.map if len(index) >= 50_000 else map)(fill, self.items, self.answers))
+        list((threaded if len(index) >= 50_000 else map)(fill, self.items, self.answers))
 
     @classmethod
     def from_long(

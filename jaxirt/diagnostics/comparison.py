@@ -1,7 +1,6 @@
 """Scores side by side, as in Tables 4 to 6 of Noorbaloochi et al. (2024)."""
 
 import dataclasses
-import html
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -14,10 +13,11 @@ from jaxirt.data.notices import notify
 from jaxirt.fitting.jpd.association import Ranked, association
 from jaxirt.fitting.jpd.columns import read_sample
 from jaxirt.fitting.jpd.selection import refuse_missing_codes
+from jaxirt.fitting.tables import Printable
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class ScoreComparison:
+class ScoreComparison(Printable):
     """`summary` has a row per score. The correlations have rows for the scores, then the items."""
 
     scores: pd.DataFrame
@@ -28,9 +28,6 @@ class ScoreComparison:
     def __repr__(self) -> str:
         parts = {"Scores": self.summary, "Spearman correlations": self.spearman}
         return "\n\n".join(f"{title}\n{x.round(3).to_string()}" for title, x in parts.items())
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
 
 
 def compare_scores(

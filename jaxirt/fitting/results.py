@@ -3,7 +3,6 @@
 import abc
 import dataclasses
 import functools
-import html
 import math
 import os
 from collections.abc import Sequence
@@ -31,6 +30,7 @@ from jaxirt.fitting.persons import Persons
 from jaxirt.fitting.plans import Plan, population_grid
 from jaxirt.fitting.programs import compiled, padded
 from jaxirt.fitting.records import Record
+from jaxirt.fitting.tables import Printable
 from jaxirt.fitting.uncertainty import MAX_COVARIANCE, delta_method, known, report_slopes
 from jaxirt.fitting.units import Base
 
@@ -39,7 +39,7 @@ _slopes = compiled(report_slopes)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Fit(Persons, Checks):
+class Fit(Persons, Checks, Printable):
     """A calibrated model. Methods that take `data` use the calibration data when given none.
 
     With several groups, curves, scopes and information are those of the first. `grouped` is `model`
@@ -189,9 +189,6 @@ class Fit(Persons, Checks):
 
     def __repr__(self) -> str:
         return self.summary()
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(self.summary())}</pre>"
 
     def _population(self) -> core.Grid:
         if len(self.factors) > 1:

@@ -1,5 +1,6 @@
 """Tables of parameters."""
 
+import html
 from itertools import pairwise
 
 import jax
@@ -13,6 +14,13 @@ from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.programs import compiled
 
 COLUMNS = ["group", "item", "parameter", "level", "estimate", "se"]
+
+
+class Printable:
+    """A result whose `repr` is a summary, which a notebook shows as it is."""
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
 
 def parameter_table(

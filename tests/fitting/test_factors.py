@@ -89,6 +89,7 @@ def test_weighted_likelihood_scores_equal_those_of_each_factor_alone():
     assert unanswered["theta_T0"].isna().all() and unanswered["theta_T1"].notna().all()
 
 
+@pytest.mark.slow
 def test_sampled_points_reach_the_optimum_of_the_grid(crossed, monkeypatch):
     truth, exact = crossed
     monkeypatch.setattr(plans, "MAX_PRODUCT", 0)
@@ -144,6 +145,7 @@ def test_factors_that_nobody_answered_together_are_named():
         assert not jaxirt.fit(table, factors=members(slope)).converged
 
 
+@pytest.mark.slow
 def test_everything_in_one_call():
     """Probit, two factors, two groups, mixed items, missing answers and a constraint."""
     slope = np.kron(np.eye(2), [[1.0], [1.0], [0.8], [1.2]])

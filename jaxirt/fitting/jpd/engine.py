@@ -1,9 +1,8 @@
 """Fitting many regressions and scoring many rows, in pieces of a few fixed shapes."""
 
 import functools
-import os
+import operator
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +10,7 @@ import numpy as np
 
 from jaxirt.core import jpd as core
 from jaxirt.core.jpd.families import FAR
+from jaxirt.data.threads import threaded
 from jaxirt.fitting.jpd.columns import LEVELLED, Column
 from jaxirt.fitting.jpd.families import DISPERSED, INFLATED, core_family
 from jaxirt.fitting.jpd.starts import Start, Starts
@@ -165,15 +165,11 @@ def solve(
 
 
 def in_parallel(tasks: Sequence[Callable], description: str = "Fitting") -> list:
-    """Run on every core: each piece is too small for XLA to spread it by itself."""
-    results, pool = [], ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
-    try:
-        with progress(description, len(tasks)) as bar:
-            for result in pool.map(lambda task: task(), tasks):
-                results.append(result)
-                bar.update()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    results = []
+    with progress(description, len(tasks)) as bar:
+        for result in threaded(operator.call, tasks):
+            results.append(result)
+            bar.update()
     return results
 
 

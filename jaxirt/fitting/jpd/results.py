@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import html
 import os
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
@@ -19,10 +18,11 @@ from jaxirt.fitting.jpd.engine import Estimates
 from jaxirt.fitting.jpd.orders import Plan
 from jaxirt.fitting.jpd.regressions import Calibration, regression_table
 from jaxirt.fitting.precision import float64
+from jaxirt.fitting.tables import Printable
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class JPDFit:
+class JPDFit(Printable):
     """The result of `fit_jpd`. `anchors` are the log densities at which the index is 0 and 10."""
 
     columns: tuple[Column, ...]
@@ -211,9 +211,6 @@ class JPDFit:
 
     def __repr__(self) -> str:
         return self.summary()
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(self.summary())}</pre>"
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the model and its summary tables, and nothing about any one person."""

@@ -110,6 +110,13 @@ def simulated(truth: Fit, membership: np.ndarray, seed: int, trait: Any, missing
         for i in coding.items
         if not i.ordered and set(i.scores) == {0, 1}
     }
+    # A nominal model keeps its order of options, whose first is the reference. Curves have none.
+    loose = [i.name for i in coding.items if not (i.ordered or i.name in keys or None in i.option)]
+    declared = {
+        "categories": labels,
+        "key": keys,
+        "unordered": loose * isinstance(truth, SurprisalFit),
+    }
 
     def source(numbers: range) -> tuple[Responses, np.ndarray]:
         samples = [draw(truth, membership, (seed, r), trait, missing) for r in numbers]
@@ -123,7 +130,7 @@ def simulated(truth: Fit, membership: np.ndarray, seed: int, trait: Any, missing
             columns[group] = pd.Categorical.from_codes(
                 np.tile(membership, len(numbers)), pd.Index(coding.groups)
             )
-        data = Responses(columns, items=coding.names, group=group, categories=labels, key=keys)
+        data = Responses(columns, items=coding.names, group=group, **declared)
         return data, np.array([sample.theta for sample in samples])
 
     return source

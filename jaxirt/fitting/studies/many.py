@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import html
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -23,13 +22,14 @@ from jaxirt.fitting.studies.batch import Batch
 from jaxirt.fitting.studies.loop import Loop
 from jaxirt.fitting.studies.outcomes import Outcomes, Recorded
 from jaxirt.fitting.studies.stacks import Hardware
+from jaxirt.fitting.tables import Printable
 
 # Up to so many answers in all, compiling takes longer than fitting.
 BRIEF = 20_000_000
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class ManyFits:
+class ManyFits(Printable):
     """The result of `fit_many`. Arrays have an entry for each replication."""
 
     outcomes: Outcomes
@@ -87,9 +87,6 @@ class ManyFits:
             lines.append(f"{unused:,} left an option unused, and were fitted without it")
         troubles = pd.Series(self.outcomes.trouble[~self.converged]).value_counts().head(5)
         return "\n".join([*lines, *(f"{n:,} NOT CONVERGED: {why}" for why, n in troubles.items())])
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
 
 
 @float64

@@ -1,9 +1,7 @@
 """Running one compiled function over a stack of data sets, on every device."""
 
 import dataclasses
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -13,13 +11,14 @@ from jax.sharding import Mesh, PartitionSpec
 
 from jaxirt import core
 from jaxirt.data.packing import Packed, pack
+from jaxirt.data.threads import CORES, threaded
 from jaxirt.fitting.precision import Precision, is_single
 from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.simulation import whole_number
 from jaxirt.fitting.spreading import Spread
 
 # A CPU's call takes this many data sets in turn, and each core makes calls of its own.
-IN_TURN, MAX_THREADS = 8, 16
+IN_TURN = 8
 
 
 class Hardware(NamedTuple):
@@ -102,12 +101,8 @@ class Stack:
 
         # On an accelerator, one thread packs while the other's call runs. Side by side on a CPU,
         # a call uses every core itself, and two at once can deadlock in XLA's batched LAPACK.
-        cores = min((os.cpu_count() or 1) // len(devices), MAX_THREADS)
-        pool = ThreadPoolExecutor(2 if not on_cpu else 1 if width else max(cores, 1))
-        try:
-            parts = list(pool.map(call, range(0, len(rows), size)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        threads = 2 if not on_cpu else 1 if width else CORES // len(devices)
+        parts = list(threaded(call, range(0, len(rows), size), threads=threads))
         return jax.tree.map(lambda *x: np.concatenate(x), *parts)
 
     def _bytes_each(self) -> float:

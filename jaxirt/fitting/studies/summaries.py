@@ -1,7 +1,6 @@
 """The result of a study, and its summaries with Monte Carlo errors (Morris et al., 2019)."""
 
 import dataclasses
-import html
 import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from jaxirt.fitting import tables
 from jaxirt.fitting.studies.many import long_table
 from jaxirt.fitting.studies.outcomes import LABELS, Recorded, label_index
 from jaxirt.fitting.studies.recovery import POINTS, SCORES
+from jaxirt.fitting.tables import Printable
 
 
 class Cell(NamedTuple):
@@ -27,7 +27,7 @@ class Cell(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Study:
+class Study(Printable):
     """The result of `study` or `bootstrap`. Each table starts with the conditions that vary.
 
     Only converged replications count in `summary` and `recovery`. A column `x_mcse` is the Monte
@@ -121,9 +121,6 @@ class Study:
             for x in parts
         )
         return "\n\n".join(f"{title}\n{text}" for title, text in zip(titles, shown, strict=False))
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
 
     def _each(self, table: Callable[[Cell], pd.DataFrame]) -> pd.DataFrame:
         parts = [(cell.labels, table(cell)) for cell in self.cells]
