@@ -85,5 +85,13 @@ def chosen(fits: Mapping[str, Fit], items: Items) -> list:
     return names
 
 
+def rate(fit: Fits, base: Base) -> str:
+    """The unit of a slope, which the cycle takes along its index and other fits along the trait."""
+    normal = [isinstance(model.axis, NormalAxis) for model in named(fit).values()]
+    if any(normal) and not all(normal):
+        raise ValueError("The cycle's slopes are per index, and others per trait. Plot them apart.")
+    return f"{unit(base)}/{'θ' if all(normal) else 'index'}"
+
+
 def unit(base: Base) -> str:
     return {2: "bits", "e": "nats"}.get(base, f"{base}-bits")

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.units import Base
-from jaxirt.plot.along import LABELS, Along, Fits, Items, X, chosen, named, unit
+from jaxirt.plot.along import LABELS, Along, Fits, Items, X, chosen, named, rate, unit
 from jaxirt.plot.canvas import FAINT, Panels, Target, heading, name_ticks, series_style
 
 # More lines than this cannot be told apart in one panel.
@@ -36,7 +36,7 @@ def power(
     fit: Fits, items: Items = None, *, x: X = "index", base: Base = "M", ax: Target = None
 ) -> Figure:
     """How fast each item's scope grows: per unit of the trait, or of the cycle's index."""
-    label = f"Power ({unit(base)})"
+    label = f"Power ({rate(fit, base)})"
     return _by_item(
         fit, items, x, label, ax, lambda a: a.fit.power(a.index, base=base, per="trait")
     )
@@ -110,7 +110,7 @@ def test_information(
     forms: dict = dict(shortened) if isinstance(shortened, Mapping) else {}
     if shortened is not None and not forms:
         forms = {"Shortened": shortened}
-    entries, least = {}, np.inf
+    entries, top = {}, 1.0
     for name, model in fits.items():
         theta = Along(model, "theta").x
         for form, items in ({"Full": None} | forms).items():
@@ -120,8 +120,8 @@ def test_information(
             for axes, column in zip(panels.axes, table, strict=False):
                 (entries[label],) = axes.plot(theta, table[column], **style)
                 axes.set_xlim(theta[0], theta[-1])
-            least = min(least, table["se"].min())
-    limits = (0, None), (0, max(1, 2.5 * least))
+            top = max(top, 2 * table["se"].min())
+    limits = (0, None), (0, top)
     for axes, label, ylim in zip(
         panels.axes, ("Test information", "Standard error"), limits, strict=False
     ):

@@ -15,7 +15,7 @@ from jaxirt.data.coding import Item
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.units import Base, nats_per_item_unit
 from jaxirt.plot import canvas
-from jaxirt.plot.along import Along, Fits, Items, X, chosen, named, unit
+from jaxirt.plot.along import Along, Fits, Items, X, chosen, named, rate, unit
 from jaxirt.plot.canvas import GREY, SMALL, Panels, Target, heading, ordered_colours
 from jaxirt.plot.points import observed_shares
 
@@ -150,6 +150,8 @@ def _draw(
         "surprisal": lambda model, index: model.surprisal(index, base=base),
         "sensitivity": lambda model, index: model.sensitivity(index, base=base, per="trait"),
     }[quantity]
+    # A likelihood of right and wrong is not one of the options chosen.
+    comparable = len({tuple(model.coding.n_options) for model in fits.values()}) == 1
     keys = []
     for column, (title, along) in enumerate(zip(fits, alongs, strict=True)):
         model, own = along.fit, panels.axes[column :: len(fits)]
@@ -186,11 +188,12 @@ def _draw(
             along.mark(axes)
             detail = f"scope {scopes[name]:.1f} bits"
             detail += "" if keyed(item) is None else f", key {canvas.short(keyed(item), 16)}"
-            if title and row == 0 and np.isfinite(model.loglik):
+            if title and row == 0 and comparable and np.isfinite(model.loglik):
                 detail = f"log-likelihood {model.loglik:,.1f}\n{detail}"
             heading(axes, f"{title}: {name}" if title else name, detail)
             keys.append((axes, colour))
-    label = quantity.capitalize() + f" ({unit(base)})" * (quantity != "probability")
+    units = rate(fits, base) if quantity == "sensitivity" else unit(base)
+    label = quantity.capitalize() + f" ({units})" * (quantity != "probability")
     panels.label(alongs[0].label, label)
     if legend:
         _legends(panels, keys)

@@ -92,10 +92,13 @@ def person_curves(fit: Fit, data: Any, *, ax: Target = None) -> Figure:
         axes.scatter(rivals["index"], rivals["surprisal"], 30, "w", **style)
         axes.scatter([best["index"]], [best["surprisal"]], 30, RED, **style)
         axes.set_xlim(0, 100)
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         if best["n_minima"]:
             # F climbs steeply at the ends, which would hide the shape near its minima.
-            top = max([curves.iloc[row].quantile(0.7), *rivals["surprisal"]])
-            room = max(top - best["surprisal"], 1)
+            places = [best["index"], *rivals["index"]]
+            between = curves.iloc[row][(index > min(places)) & (index < max(places))]
+            top = max([curves.iloc[row].quantile(0.7), *rivals["surprisal"], *between])
+            room = max(top - best["surprisal"], 1.5)
             axes.set_ylim(best["surprisal"] - 0.1 * room, best["surprisal"] + 1.3 * room)
     panels.label(LABELS["index"], "F (nats)")
     return panels.figure
@@ -133,7 +136,7 @@ def person_item_map(fit: ParametricFit, data: Any = None, *, ax: Target = None) 
             side = "<" if x == low else ">"
             entries["Further out"] = axes.scatter(x, row, 22, GREY, marker=side)
         if low < steps[name].mean() < high:
-            label = "Difficulty" if binary else "Mean difficulty"
+            label = "Difficulty" if binary else "Mean"
             entries[label] = axes.scatter(steps[name].mean(), row, 22, BLUE)
     name_ticks(axes.yaxis, names)
     axes.text(-0.015, floor + band / 2, "People", transform=axes.get_yaxis_transform(), **_BESIDE)

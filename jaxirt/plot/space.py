@@ -7,19 +7,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from jaxirt.data.codes import listing
+from jaxirt.data.coding import Item
 from jaxirt.fitting.results import Fit
 from jaxirt.plot.along import Along, Items, chosen, named
-from jaxirt.plot.canvas import BLUE, GREY, SKY, SMALL, TEXT, Panels, Target, series_style, short
+from jaxirt.plot.canvas import GREY, SKY, TEXT, Panels, Target, ordered_colours, series_style, short
 from jaxirt.plot.items import MOST_LINES
+from jaxirt.plot.options import keyed
 
 View = tuple[float, float]
-
-_BADGE = SMALL | {
-    "fontsize": 7,
-    "ha": "center",
-    "va": "center",
-    "bbox": {"boxstyle": "round,pad=0.3", "facecolor": "w", "edgecolor": BLUE},
-}
 
 
 def probability_triangle(
@@ -27,9 +22,10 @@ def probability_triangle(
 ) -> Figure:
     """Items as curves on the triangle where three options' probabilities sum to one.
 
-    An item with more options has its middle ones pooled. Dots are equal steps of the index, from
-    the open one up. `view` is the elevation and azimuth, in degrees. By default, the items with
-    the longest and the shortest scope are drawn.
+    An item with more options has its middle ones pooled; a keyed one shows its key, its likeliest
+    distractor and the rest. Dots are equal steps of the index, from the open one up. `view` is the
+    elevation and azimuth, in degrees. By default, the items with the longest and the shortest scope
+    are drawn.
     """
     curves, labels = _three_options(fit, items)
     panels = _space(ax, view, ["", "", ""])
@@ -41,7 +37,6 @@ def probability_triangle(
         axes.plot(*np.outer(corner, [0, 1]), color=GREY, linewidth=0.6, linestyle=":")
         place = corner * 0.9 - [0, 0, 0.13] if corner[2] == 0 else corner * 1.03
         axes.text(*place, f"P({label}) = 1", ha="center", **TEXT)
-    axes.text(0.02, 0.02, -0.06, "0", ha="center", **SMALL)
     axes.set_box_aspect((1, 1, 1), zoom=1)
     _paths(panels, curves)
     return panels.figure
@@ -53,7 +48,7 @@ def surprisal_surface(
     """The same curves on the surface of possible surprisals, in 3-bits."""
     curves, labels = _three_options(fit, items)
     curves = {name: -np.log(p.clip(min=1e-12)) / np.log(3) for name, p in curves.items()}
-    panels = _space(ax, view, [f"S({label})" for label in labels])
+    panels = _space(ax, view, [f"S({label}), 3-bits" for label in labels])
     axes, top = panels.axes[0], max(2, *(curve.max() for curve in curves.values()))
     # Logits that sum to zero cover the surface; each ray from its centre stops at the axes' top.
     angle = np.linspace(0, 2 * np.pi, 73)[:, None, None] + np.arange(3) * 2 * np.pi / 3
@@ -78,10 +73,12 @@ def principal_components(
     labels = [f"{name} ({share:.1%}), bits" for name, share in variance.items()]
     panels = Panels(ax) if n_components == 2 else _space(ax, view, labels)
     axes, markers = panels.axes[0], fit.markers()["index"]
-    axes.plot(*path.to_numpy().T, **series_style(0))
-    for percentile, index in markers.items():
-        place = [np.interp(index, path.index, path[name]) for name in path]
-        axes.text(*place, f"{percentile:g}%", **_BADGE)
+    axes.plot(*path.to_numpy().T, color=GREY, linewidth=1.7)
+    entries, looks = {}, zip(ordered_colours(len(markers)), "vsoD^", strict=True)
+    for (percentile, index), (colour, marker) in zip(markers.items(), looks, strict=True):
+        place = [[np.interp(index, path.index, path[name])] for name in path]
+        (entries[f"{percentile:g}%"],) = axes.plot(*place, marker, color=colour, ms=8, mec="w")
+    panels.legend(entries, "Percentile")
     if n_components == 2:
         axes.margins(0.1)
         panels.label(*labels)
@@ -90,9 +87,7 @@ def principal_components(
 
 def _three_options(fit: Fit, items: Items) -> tuple[dict[Any, np.ndarray], list[str]]:
     names = chosen(named(fit), items)
-    wide: dict[Any, tuple] = {
-        item.name: item.labels for item in fit.coding.items if len(item.labels) > 2
-    }
+    wide: dict[Any, Item] = {item.name: item for item in fit.coding.items if len(item.labels) > 2}
     if items is None and wide:
         scopes = fit.item_scopes()[list(wide)]
         names = list(dict.fromkeys([scopes.idxmax(), scopes.idxmin()]))
@@ -102,14 +97,20 @@ def _three_options(fit: Fit, items: Items) -> tuple[dict[Any, np.ndarray], list[
         raise ValueError(f"This plot holds at most {MOST_LINES} items, not {len(names)}.")
     index = Along(fit, "index").index
     table = fit.probability(np.linspace(index[0], index[-1], 121))
-    curves = {
-        name: np.add.reduceat(table[name].to_numpy(), [0, 1, len(wide[name]) - 1], axis=1)
-        for name in names
-    }
-    first, *middle, last = (short(label, 14) for label in wide[names[0]])
-    if len({wide[name] for name in names}) > 1:
+    curves = {name: _pooled(wide[name], table[name].to_numpy()) for name in names}
+    if all(keyed(wide[name]) is not None for name in names):
+        return curves, ["top distractor", "other distractors", "key"]
+    if len({wide[name].labels for name in names}) > 1:
         return curves, ["first option", "middle options", "last option"]
+    first, *middle, last = (short(label, 14) for label in wide[names[0]].labels)
     return curves, [first, " to ".join(dict.fromkeys([middle[0], middle[-1]])), last]
+
+
+def _pooled(item: Item, curves: np.ndarray) -> np.ndarray:
+    """A keyed item's codes have no order, and its key must not be pooled with a distractor."""
+    if keyed(item) is not None:
+        curves = curves[:, np.lexsort([-curves.mean(0), np.nan_to_num(item.scores)])]
+    return np.add.reduceat(curves, [0, 1, len(item.labels) - 1], axis=1)
 
 
 def _space(ax: Target, view: View, labels: list[str]) -> Panels:
@@ -122,6 +123,8 @@ def _space(ax: Target, view: View, labels: list[str]) -> Panels:
         axis.set_label_text(label, **TEXT)
         axis.set_major_locator(MaxNLocator(4, prune="lower"))
         axis.set_pane_color("none")
+    axes.zaxis.set_rotate_label(False)
+    axes.zaxis.label.set_rotation(90)
     axes.grid(False)
     return panels
 

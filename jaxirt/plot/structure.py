@@ -60,7 +60,8 @@ def mutual_entropy(
 ) -> Figure:
     """Heatmaps of `jaxirt.mutual_entropy`: over everyone and, with `by`, in groups of like index.
 
-    They share one colour scale. The diagonal, each item's own entropy, is left uncoloured.
+    They share one colour scale. The diagonal, each item's own entropy, is left uncoloured. Small
+    groups have more mutual entropy by chance alone; `jaxirt.mutual_entropy_test` allows for that.
     """
     table = mutual_entropies(data, by=by, n_groups=n_groups, base=base)
     groups = {"all": table}

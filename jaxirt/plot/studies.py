@@ -50,7 +50,7 @@ def coverage(study: Study, *, confidence: float = 0.95, ax: Target = None) -> Fi
     for axes in panels.axes:
         axes.axhspan(confidence - reach, min(1, confidence + reach), color=FAINT, lw=0, zorder=0)
         axes.axhline(confidence, color=GREY, linewidth=0.8, zorder=0)
-        axes.set_ylim(min(y.min(), confidence - 2 * reach) - 0.01, 1.01)
+        axes.set_ylim(min(y.min(), confidence - 2 * reach) - 0.02, 1.01)
     return panels.figure
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jaxirt.data.notices import FitWarning
 from jaxirt.diagnostics.classical import item_statistics, option_counts
@@ -40,7 +41,7 @@ class Evidence:
             self.dimensions = self._try("dimensions", lambda: parallel_analysis(sample))
             several = self.dimensions is not None and self.dimensions["retain"].sum() > 1
             self.correlations = polychoric(sample) if several else None
-            self.pairs = self._try("pairs", graded.local_dependence)
+            self.pairs = self._try("pairs", self._dependence)
             self.overall = self._try("overall", graded.model_fit)
             self.item_fit = self._try("item_fit", graded.item_fit)
             self.person_fit = self._try("person_fit", graded.person_fit)
@@ -51,6 +52,12 @@ class Evidence:
     def people(self, rows: Any) -> float:
         """How many people these rows stand for."""
         return float(self.data.counts() @ np.asarray(rows))
+
+    def _dependence(self) -> pd.DataFrame:
+        """With reversed items turned round, since their dependence would show as a negative Q3."""
+        pairs, slope = self.graded.local_dependence(), self.items["slope"].to_dict()
+        q3 = pairs["q3"] * [-1 if slope[a] * slope[b] < 0 else 1 for a, b in pairs.index]
+        return pairs.assign(q3=q3, q3_centred=q3 - q3.mean())
 
     def _try(self, name: str, check: Callable[[], Any]) -> Any:
         advance(self._bar)

@@ -48,7 +48,9 @@ def verdict(evidence: Evidence) -> str:
     gain, error = table["loglik"].diff().iloc[1], table["se_difference"].max()
     size = f"{abs(gain):.3f} nats a person (standard error {error:.3f})"
     if abs(gain) < 0.0005:
-        return f"The surprisal curves predict held-out people just as {rival} does, so it will do."
+        return (
+            f"The curves predict held-out people just as {rival} does. The simpler model will do."
+        )
     if abs(gain) < max(2 * error, 0.005):
         return (
             f"The surprisal curves and {rival} predict held-out people about equally well: they "

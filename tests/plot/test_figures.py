@@ -73,6 +73,15 @@ def test_names_appear_as_typed_and_nothing_overlaps(s, name):
     assert legibility.faults(figure) == []
 
 
+def test_the_check_sees_clipped_and_crossing_text_but_not_parallel_slants():
+    figure = plt.figure()
+    for x, text, angle in [(0.2, "first", 45), (0.26, "second", 45), (0.9, "clipped", 0)]:
+        figure.text(x, 0.2, text * 4, rotation=angle)
+    for text, angle in [("up", 45), ("down", -45)]:
+        figure.text(0.5, 0.7, text * 4, rotation=angle, ha="center", va="center")
+    assert legibility.faults(figure) == ["clipped" * 4, ("up" * 4, "down" * 4)]
+
+
 def test_sixty_items_of_eleven_options_stay_legible():
     steps = {f"b{k}": np.linspace(-1, 1, 60) + (k - 5) / 3 for k in range(1, 11)}
     bank = jaxirt.from_parameters({"a": np.linspace(0.6, 2.5, 60), **steps}, "graded")
@@ -110,13 +119,16 @@ def test_points_lie_on_a_true_curve_and_off_a_false_one():
     assert gap(table.assign(q1=table["q1"].replace({1: 3, 3: 1}))) > 0.1
 
 
-def test_the_cycles_points_are_its_bins(scale):
+def test_the_cycles_points_are_its_bins(scale, graded):
     paper = jaxirt.fit_surprisal(scale.table, method="cycle", n_bins=16)
     points = plot.probability(paper, "q2").axes[0].collections[0].get_offsets()
     bins = paper.bins().query("item == 'q2'").sort_values(["centre", "option"])
     assert_allclose(points, bins[["centre", "proportion"]])
     with pytest.raises(ValueError, match="no normal trait"):
         plot.item_information(paper)
+    assert plot.power(paper, "q2").axes[0].get_ylabel() == "Power (M-bits/index)"
+    with pytest.raises(ValueError, match="Plot them apart"):
+        plot.power({"cycle": paper, "graded": graded})
 
 
 def test_space_curves_lie_on_their_surfaces(graded):
@@ -127,6 +139,16 @@ def test_space_curves_lie_on_their_surfaces(graded):
     for n_components in (2, 3):
         figure = plot.principal_components(graded, n_components)
         assert {"5%", "95%"} <= {text for text, _ in legibility.drawn_texts(figure)}
+        assert legibility.faults(figure) == []
+
+
+def test_a_key_is_never_pooled_with_a_distractor(scale):
+    data = jaxirt.Responses(scale.table.replace({3: 1, 1: 3}), key=dict.fromkeys(scale.table, 1))
+    fit = jaxirt.fit(data, "nominal")
+    figure = plot.probability_triangle(fit, "q1")
+    key = figure.axes[0].lines[-2].get_data_3d()[2]
+    assert key[60] == pytest.approx(fit.probability([50])["q1"][1].item())
+    assert "P(key) = 1" in [text.get_text() for text in figure.axes[0].texts]
 
 
 def test_a_shortened_test_has_less_information(graded):
@@ -134,6 +156,7 @@ def test_a_shortened_test_has_less_information(graded):
     (theta, full), (_, short) = (line.get_data() for line in information.lines)
     assert_allclose(full - short, graded.information(theta).iloc[:, 2:].sum(axis=1))
     assert_allclose(error.lines[1].get_ydata(), short**-0.5)
+    assert error.get_ylim()[1] > 1.5 * short.max() ** -0.5
 
 
 def test_groups_are_drawn_on_one_trait(s):

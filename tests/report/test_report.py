@@ -24,10 +24,10 @@ def checked(data):
 
 @pytest.fixture(scope="module")
 def flawed(tmp_path_factory, scale):
-    """One item is reversed, one is noise, and one mostly copies another."""
+    """One item is reversed, one is noise, and one mostly copies another in reverse."""
     random, table = np.random.default_rng(1), scale.table.copy()
     table["q1"], table["q2"] = 3 - table["q1"], random.integers(4, size=810)
-    table["q4"] = table["q4"].mask(random.random(810) < 0.6, table["q3"])
+    table["q4"] = 3 - table["q4"].mask(random.random(810) < 0.6, table["q3"])
     table = table.rename(columns={"q1": ODD, "q2": "睡眠"}, index="patient-{}".format)
     with pytest.warns(jaxirt.FitWarning, match="Negative slope"):
         fits = jaxirt.fit(table), jaxirt.fit_surprisal(table)
@@ -38,10 +38,10 @@ def flawed(tmp_path_factory, scale):
 def test_planted_faults_are_found_and_come_first(flawed):
     path, found = flawed
     tagged = {finding.tag: finding.items for finding in found if finding.level == "problem"}
-    assert tagged["reversed"] == (ODD,) and tagged["weak"] == ("睡眠",)
+    assert tagged["reversed"] == (ODD, "q4") and tagged["weak"] == ("睡眠",)
     assert tagged["dependent"][:2] == ("q3", "q4")
     page = path.read_text(encoding="utf-8")
-    parts = ["1 item runs in reverse", 'id="models"', 'id="items"', 'id="scores"']
+    parts = ["2 items run in reverse", 'id="models"', 'id="items"', 'id="scores"']
     assert sorted(parts, key=page.index) == parts
 
 
