@@ -1,5 +1,6 @@
 site_name: jaxirt
 use_directory_urls: false
+exclude_docs: "*.py*"
 theme:
   name: material
   font: false
@@ -14,7 +15,8 @@ plugins:
       handlers:
         python:
           options:
-            docstring_options: {warn_unknown_params: false}
+            docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            extensions: [docs/doctests.py]
             show_source: false
             show_bases: false
             show_root_heading: true
