@@ -41,7 +41,7 @@ def _described(value: Any, within: tuple, home: dict | None) -> Any:
     match value:
         case np.ndarray() if value.dtype.hasobject:
             return each(value.tolist())
-        case jax.Array() if jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        case jax.Array() if jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key):
             return each(jax.random.key_data(value))
         case np.ndarray() | jax.Array():
             return value.shape, hashlib.sha256(np.asarray(value).tobytes()).hexdigest()
