@@ -17,8 +17,8 @@ from jaxirt.core.patterns import Chunk, Lookup
 from jaxirt.core.quadrature import Grid
 from jaxirt.core.sampled import Sampled
 
-# The series for the missing information ends at a term this much smaller than its first. Small data
-# afford more terms, and need them: that is where a matrix must be told from a singular one.
+# The series for the missing information ends before a term this much smaller than its first. Small
+# data afford more terms, and need them: there, a matrix must be told from a singular one.
 NEGLIGIBLE = {"large": 1e-4, "small": 1e-8}
 MAX_DEGREE = 24
 
@@ -131,15 +131,18 @@ def _on_grid(problem: Problem, grid: Grid, u: Array) -> tuple[Array, Callable]:
     model, slots = parameters(u), parameters.slots()
     tables = tabulate(model, data, grid)
     negligible = jnp.where(data.size.sum() > 7000, NEGLIGIBLE["large"], NEGLIGIBLE["small"])
-
     blocks, scores, _ = _complete(problem, grid, model, tables)
+    # Rounding to single precision loses far less than ending the series does on large data.
+    scores = scores.astype(jnp.float32) if data.weights.size > 100_000 else scores
 
     def louis(chunk: Chunk) -> tuple[Array, Array]:
         posterior = grid.posterior(chunk.own(tables), chunk)
         by_option, own_slots = chunk.own((scores, slots))
 
         def component(polynomial: Array) -> Array:
-            every = contract("jkqs,qn->kjsn", by_option, posterior * polynomial)
+            every = contract(
+                "jkqs,qn->kjsn", by_option, (posterior * polynomial).astype(scores.dtype)
+            )
             chosen = sum((chunk.answers[:, None] == k) * x for k, x in enumerate(every))
             return fold(jnp.asarray(chosen), own_slots, u.size)
 
@@ -191,7 +194,9 @@ def _on_samples(problem: Problem, rule: Sampled, u: Array) -> tuple[Array, Calla
 
 
 def _gram(columns: Array, weights: Array) -> Array:
-    return contract("pn,tn->pt", columns * weights[None], columns)
+    return contract("pn,tn->pt", columns * weights[None].astype(columns.dtype), columns).astype(
+        weights.dtype
+    )
 
 
 def _polynomial_series(
@@ -205,7 +210,7 @@ def _polynomial_series(
     """Sum `c c'` over persons and degrees, raising the degree by Stieltjes's recurrence."""
 
     def add(state: tuple) -> tuple:
-        degree, before, current, norm, total, first, _ = state
+        degree, before, current, norm, total, first, previous, _ = state
         centre = (posterior * z * current**2).sum(0, keepdims=True)
         following = (z - centre) * current - norm * before
         norm = jnp.sqrt((posterior * following**2).sum(0, keepdims=True))
@@ -220,12 +225,13 @@ def _polynomial_series(
             total + term,
             jnp.maximum(first, latest),
             latest,
+            latest * jnp.minimum(1, latest / previous),
         )
 
     def unfinished(state: tuple) -> Array:
-        degree, *_, first, latest = state
-        return (degree < 2) | ((latest > negligible * first) & (degree < MAX_DEGREE))
+        degree, *_, first, _, expected = state
+        return (degree < 2) | ((expected > negligible * first) & (degree < MAX_DEGREE))
 
     ones, zero = jnp.ones_like(posterior), jnp.zeros((), posterior.dtype)
-    state = 0, 0 * ones, ones, 0 * ones[:1], jnp.zeros((size, size), zero.dtype), zero, zero
+    state = 0, 0 * ones, ones, 0 * ones[:1], jnp.zeros((size, size), zero.dtype), zero, zero, zero
     return jax.lax.while_loop(unfinished, add, state)[4]

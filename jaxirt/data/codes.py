@@ -121,7 +121,7 @@ def encode(
 
 def _factorize(column: Any) -> tuple[np.ndarray, Any]:
     """`pd.factorize`, but several times faster on a column of small whole numbers."""
-    if column.dtype not in (np.float64, np.float32, np.int64, np.int32) or not len(column):
+    if column.dtype not in (np.float64, np.float32, np.int64, np.int32, np.int8) or not len(column):
         return pd.factorize(column)
     x = np.ascontiguousarray(column)
     if x.dtype.kind == "f":

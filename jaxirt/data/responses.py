@@ -336,7 +336,25 @@ def columns_of(table: Any) -> tuple[dict[Hashable, Any], pd.Index]:
             else f"Expected a table of persons by items, but got {type(table).__name__} of shape "
             f"{array.shape}. To read a file, use jaxirt.read."
         )
-    return {f"item{j + 1}": column for j, column in enumerate(array.T)}, pd.RangeIndex(len(array))
+    return {f"item{j + 1}": column for j, column in enumerate(_turned(array))}, pd.RangeIndex(
+        len(array)
+    )
+
+
+def _turned(array: np.ndarray) -> np.ndarray:
+    """The columns. Turning blocks of rows into a smaller type is quicker than striding."""
+    if len(array) < 10_000 or array.dtype not in (np.int64, np.float64) or array.flags.f_contiguous:
+        return array.T
+    columns = np.empty(array.shape[::-1], np.int8 if array.dtype.kind == "i" else np.float32)
+
+    def turn(first: int) -> bool:
+        block = array[first : first + 4096]
+        with np.errstate(all="ignore"):
+            small = block.astype(columns.dtype)
+            columns[:, first : first + 4096] = small.T
+            return not ((small != block) & (small == small)).any()
+
+    return columns if all(threaded(turn, range(0, len(array), 4096))) else array.T
 
 
 def _amounts(name: Hashable, columns: Mapping, *, whole: bool) -> np.ndarray:
