@@ -23,6 +23,7 @@ R_CALLS = {
 }
 PSYCH = {
     "polychoric": "psych::polychoric(x, correct = 0, global = FALSE)",
+    # psych uses a moment formula, and jaxirt maximum likelihood.
     "polyserial": "psych::polyserial(data.frame(y = rowSums(x)), x)",
     "internal_consistency": "lapply(c(FALSE, TRUE), function(p) psych::omega(x, 1, poly = p))",
     "parallel_analysis": "psych::fa.parallel(x, fa = 'pc', cor = 'poly', sim = F, plot = F)",

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import ndtr, ndtri
+from jax.scipy.special import erfc, ndtr, ndtri
+from jax.scipy.stats import norm
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxirt.core.families.links import log_between
 from jaxirt.core.linear import contract
 from jaxirt.core.optimize import minimize
 
@@ -72,16 +72,23 @@ def polyserial(
     def logliks(p: Array) -> Array:
         cuts = _thresholds(margin * jnp.exp(p[1:] if joint else 0.0)) * jnp.cosh(p[0])
         upper = jnp.where(weights > 0, cuts[answers + 1], cuts[answers] + 1)
-        return log_between("probit", -jnp.sinh(p[0]) * x, upper, cuts[answers])
+        high, low = upper - jnp.sinh(p[0]) * x, cuts[answers] - jnp.sinh(p[0]) * x
+        # By symmetry, work in the left tail, where the difference keeps its digits.
+        side = jnp.where(high + low > 0, -(0.5**0.5), 0.5**0.5)
+        return jnp.log(
+            jnp.abs(erfc(-side * high) - erfc(-side * low)) / 2 + jnp.finfo(x.dtype).tiny
+        )
 
     def outer_product(p: Array) -> Array:
         scores = jax.jacfwd(logliks)(p)
         return contract("np,nt->pt", scores * weights[:, None], scores)
 
+    # The moment estimate: the covariance with x over that with the item's own normal variable.
+    guess = (weights * x * answers).sum() / norm.pdf(_thresholds(margin)).sum()
     best = minimize(
         lambda p: -(weights * logliks(p)).sum(),
         outer_product,
-        jnp.zeros(1 + n_options * joint, x.dtype),
+        jnp.zeros(1 + n_options * joint, x.dtype).at[0].set(jnp.arctanh(guess.clip(-0.95, 0.95))),
         tolerance=jnp.maximum(1e-11, jnp.finfo(x.dtype).eps),
         max_evaluations=100,
     )

@@ -168,9 +168,22 @@ class Coding:
         return dataclasses.replace(self, items=tuple(items), roles=roles).responses(table)
 
     def options(self, data: Responses) -> np.ndarray:
-        """Option numbers, items by persons, with -1 for a missing answer."""
+        """Option numbers, items by persons, with -1 for a missing answer. Do not write to them."""
         rows = {name: (np.s_[:], row) for name, row in zip(data.items, data.answers, strict=True)}
         listed, void = self._translate(data, rows)
+        if (
+            data.items == tuple(self.names)
+            and not void.any()
+            and all(
+                chosen is row and None not in item.option
+                for item, (_, chosen), (_, row) in zip(
+                    self.items, listed, rows.values(), strict=True
+                )
+            )
+        ):
+            options = data.answers.view()
+            options.flags.writeable = False
+            return options
         options = np.empty((len(self.items), len(data)), np.int8)
         for out, (_, chosen) in zip(options, listed, strict=True):
             out[:] = chosen if len(chosen) else -1

@@ -26,6 +26,8 @@ Estimator = Literal["two-step", "joint"]
 
 # The smallest eigenvalue that a repaired matrix has before it is rescaled.
 FLOOR = 1e-3
+# Points that stand for a continuous variable, where there are many more people.
+MESH = 512
 
 
 class Scale(NamedTuple):
@@ -143,23 +145,46 @@ def polyserial(data: Any, continuous: Any, *, estimator: Estimator = "two-step")
         table = table.loc[data.ids] if data.ids.isin(table.index).all() else table.iloc[:0]
     if len(table) != len(data):
         raise ValueError(f"The continuous variables need a row for each of the {len(data)} ids.")
-    # The padding repeats the last row, so that row is made one of no weight.
-    options = padded(np.vstack([coding.options(data).T, np.zeros(len(coding.items), np.int8)])).T
-    weights, columns = padded(np.append(data.row_weights(), 0)), {}
+    options, weights, columns = coding.options(data), data.row_weights(), {}
+    n_options = coding.mask.shape[1]
     for name, column in table.items():
         x = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         if (np.isfinite(x) != column.notna()).any() or column.nunique() < 2:
             raise ValueError(f"Column {name!r} must hold finite numbers that are not all the same.")
-        arguments = (
-            options,
-            padded(np.append(x, 0)),
-            weights,
-            coding.mask.shape[1],
-            _joint(estimator),
+        rows = _meshed if len(x) > 8 * MESH else _padded
+        values, converged = _polyserial(
+            *rows(options, x, weights, n_options), n_options, _joint(estimator)
         )
-        values, converged = _polyserial(*arguments)
         columns[name] = np.where(converged, values, np.nan)
     return pd.DataFrame(columns, coding.index())
+
+
+def _padded(options: np.ndarray, x: np.ndarray, weights: np.ndarray, _: int) -> tuple:
+    """Items by rows of options and weights, and x. The last row has no weight, and is repeated."""
+    rows = padded(np.arange(len(x) + 1))
+    weights = np.broadcast_to(np.append(weights, 0)[rows], (len(options), len(rows)))
+    return options[:, rows % len(x)], x[rows % len(x)], weights
+
+
+def _meshed(options: np.ndarray, x: np.ndarray, weights: np.ndarray, n_options: int) -> tuple:
+    """Like `_padded`, with each person shared between the two nearest points of a mesh over x.
+
+    That keeps every mean, and moves a correlation by about 1e-5.
+    """
+    centre, sd = np.nanmean(x), np.nanstd(x)
+    weights, z = weights * np.isfinite(x), np.nan_to_num((x - centre) / sd)
+    mesh = np.sinh(np.linspace(np.arcsinh(z.min()), np.arcsinh(z.max()), MESH))
+    place = np.interp(z, mesh, np.arange(MESH))
+    cell = place.astype(int).clip(max=MESH - 2)
+    upper, size = weights * (place - cell), (n_options + 1) * MESH
+    shares, lower = [], weights - upper
+    for row in options:
+        at = (row + np.intp(1)) * MESH + cell
+        shares.append(
+            (np.bincount(at, lower, size) + np.roll(np.bincount(at, upper, size), 1))[MESH:]
+        )
+    answers = np.arange(n_options, dtype=np.int8).repeat(MESH)
+    return np.tile(answers, (len(options), 1)), np.tile(mesh, n_options), np.array(shares)
 
 
 def _joint(estimator: Estimator) -> bool:
@@ -189,5 +214,5 @@ def _polyserial(
     options: Array, x: Array, weights: Array, n_options: int, joint: bool
 ) -> core.Correlation:
     return jax.lax.map(
-        lambda row: core.polyserial(row, x, weights, n_options, joint=joint), options
+        lambda row: core.polyserial(row[0], x, row[1], n_options, joint=joint), (options, weights)
     )

@@ -54,7 +54,7 @@ def parallel_analysis(
     scale = Scale.of(data)
     table = _eigenvalue_table(scale.complete_matrix(correlation))[["eigenvalue"]]
     people = scale.data.unrolled()
-    options, weights = scale.coding.options(people), people.row_weights()
+    options, weights = scale.coding.options(people).copy(), people.row_weights()
     random, draws, answered = np.random.default_rng(seed), [], options >= 0
     with progress("Shuffling", replications) as bar, warnings.catch_warnings():
         warnings.simplefilter("ignore", FitWarning)

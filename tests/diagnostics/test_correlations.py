@@ -156,3 +156,14 @@ def test_an_improper_matrix_is_repaired_with_a_notice():
         assert np.isfinite(jaxirt.kmo(table)).all().all()
     with pytest.raises(ValueError, match=r"\('a', 'c'\) have no correlation"):
         jaxirt.kmo(table.head(16))
+
+
+def test_polyserial_on_many_people_equals_that_of_every_row(monkeypatch):
+    random = np.random.default_rng(0)
+    z = random.normal(size=(5000, 1))
+    table = pd.DataFrame(np.digitize(z + random.normal(size=(5000, 3)) / 2, [-1, 0, 1.5]))
+    table, x = table.mask(random.random((5000, 3)) < 0.1), np.exp(z[:, 0] / 2)
+    x[:50] = np.nan
+    meshed = jaxirt.polyserial(table, x)
+    monkeypatch.setattr("jaxirt.diagnostics.correlations.MESH", 5000)
+    np.testing.assert_allclose(meshed, jaxirt.polyserial(table, x), atol=1e-4)

@@ -47,7 +47,9 @@ def model_fit(subject: Subject) -> pd.Series:
         ).patterns
         shares, products = (x / n for x in _observed(patterns, points))
         mean, covariance = _margins(subject.model.group(g), points, subject.grid)
-        root = np.linalg.cholesky(covariance if kept.all() else covariance[np.ix_(kept, kept)])
+        covariance = covariance if kept.all() else covariance[np.ix_(kept, kept)]
+        # The transpose is the same matrix in LAPACK's order, which spares turning it round.
+        root = scipy.linalg.cho_factor(covariance.T, lower=True, check_finite=False)[0]
         columns = [(np.append(shares[:, 1:], products[pairs]) - mean)[:, None]]
         if estimate is not None:
             arguments = estimate.problem.parameters, estimate.u, np.array(g), points, subject.grid

@@ -1,5 +1,7 @@
 """Reliability, and the conversion of sum scores."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +13,8 @@ from jaxirt.core.linear import contract
 from jaxirt.fitting.checks.item_fit import by_points
 from jaxirt.fitting.checks.subject import Subject, require_room, totals
 from jaxirt.fitting.programs import compiled
+
+_COLUMNS = pd.Index(["eap", "se", "t_score", "t_se", "observed", "expected", "share"])
 
 
 def reliability(subject: Subject) -> pd.DataFrame:
@@ -50,23 +54,19 @@ def sum_score_table(subject: Subject) -> pd.DataFrame:
         )
     points = np.nan_to_num(scores - lowest).astype(int)
     require_room("The table of sum scores", 4.0 * len(points) * points.max() * len(grid.nodes))
-    share, eap, se = _conversion(model.group(0), points, grid, int(points.max()) + 1)
+    share, eap, se = _conversion(model, points, grid, int(points.max()) + 1)
     seen = np.full(len(share), np.nan)
     if subject.given is not None and subject.data.weights is None:
         options, counts = subject.complete("The table")[0]
         membership = coding.membership(subject.data)
         if membership is not None and membership.min() > 0:
             raise ValueError("The table is the first group's. For another's, use fit.group(label).")
+        counts = None if subject.data.frequency is None else counts
         seen = np.bincount(totals(coding, points, options)[1], counts, len(share))
-    columns = {
-        "eap": eap,
-        "se": se,
-        "t_score": 50 + 10 * eap / subject.unit,
-        "t_se": 10 * se / subject.unit,
-    }
-    columns |= {"observed": seen, "expected": share * seen.sum(), "share": share}
+    t_score, t_se = 50 + 10 * eap / subject.unit, 10 * se / subject.unit
+    values = np.column_stack([eap, se, t_score, t_se, seen, share * seen.sum(), share])
     rows = pd.Index(int(lowest.sum()) + np.flatnonzero(share), name="sum_score")
-    return pd.DataFrame(np.column_stack(list(columns.values()))[share > 0], rows, list(columns))
+    return pd.DataFrame(values[share > 0], rows, _COLUMNS.copy(), copy=False)
 
 
 @compiled
@@ -84,9 +84,10 @@ def _marginal(model: core.Model, grid: core.Grid) -> Array:
     return jax.vmap(group)(model)
 
 
-@compiled
-def _conversion(model: core.Model, points: Array, grid: core.Grid, n_points: int) -> tuple:
+@functools.partial(compiled, hot=True)
+def _conversion(model: core.Model, points: Array, grid: core.Grid, n_points: int) -> Array:
+    model = model.group(0)
     theta, w = model.trait(grid.nodes)[:, 0], jnp.exp(grid.log_weights)
     given = core.sum_score_probabilities(by_points(model, points, grid, n_points))
     share, first, second = contract("sq,mq->ms", given, jnp.stack([w, w * theta, w * theta**2]))
-    return share, first / share, jnp.sqrt(second / share - (first / share) ** 2)
+    return jnp.stack([share, first / share, jnp.sqrt(second / share - (first / share) ** 2)])

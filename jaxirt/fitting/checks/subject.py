@@ -82,7 +82,10 @@ def totals(
         options = np.array(
             [row.astype(np.int32)[x] for row, x in zip(points, options, strict=True)]
         )
-    return options, options.sum(0, dtype=np.int32)
+    # Sums within the options' own type are several times as quick.
+    step = np.iinfo(options.dtype).max // max(int(points.max()), 1)
+    parts = [options[j : j + step].sum(0, options.dtype) for j in range(0, len(options), step)]
+    return options, np.sum(parts, 0, np.int32)
 
 
 @compiled
