@@ -10,7 +10,7 @@ from benchmarks.timing import race, true_maximum
 
 def report(row):
     runs = {"jaxirt": row.ours} | {name: x for name, x in row.peers.items() if available(name)}
-    results = race(runs, row.data, row.patience)
+    results = race(runs, row.data, row.patience, row.seconds)
     truth = true_maximum(row.truth, row.data) if row.truth else None
     ours = results["jaxirt"]
     if row.stated and len(results) > 1:

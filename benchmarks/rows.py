@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from benchmarks import checks, data, exact, jpd, workloads
 from benchmarks import contenders as c
+from benchmarks.timing import SECONDS
 
 
 class Row(NamedTuple):
@@ -25,6 +26,7 @@ class Row(NamedTuple):
     stated: tuple[str, float] | None = None
     patience: float | None = None
     cold: bool = False
+    seconds: float = SECONDS
 
 
 def _row(work, shape, *args, kind=None, **kwargs):
@@ -170,6 +172,8 @@ ROWS = [
         workloads.read,
         {"pandas.read_csv": workloads.read_csv},
         1 / 1.5,
+        # The cost of fresh memory varies widely from call to call.
+        seconds=20,
     ),
     _row(
         "Cold start: a process with one fit",

@@ -98,7 +98,12 @@ def race(contenders, data, patience=None, seconds=SECONDS):
 
 def true_maximum(truth, data):
     with fresh_process() as pool:
-        return pool.submit(truth, data(0)).result()
+        return pool.submit(_on_first, truth, data).result()
+
+
+def _on_first(function, data):
+    """Data made in the parent would count towards the peak memory of every later child."""
+    return function(data(0))
 
 
 def fresh_process():
