@@ -169,7 +169,7 @@ def _padded(options: np.ndarray, x: np.ndarray, weights: np.ndarray, _: int) -> 
 def _meshed(options: np.ndarray, x: np.ndarray, weights: np.ndarray, n_options: int) -> tuple:
     """Like `_padded`, with each person shared between the two nearest points of a mesh over x.
 
-    That keeps every mean, and moves a correlation by about 1e-5.
+    That keeps every mean, and moves a correlation by less than 1e-4.
     """
     centre, sd = np.nanmean(x), np.nanstd(x)
     weights, z = weights * np.isfinite(x), np.nan_to_num((x - centre) / sd)
