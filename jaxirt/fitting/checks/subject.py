@@ -85,7 +85,7 @@ def totals(
     # Sums within the options' own type are several times as quick.
     step = np.iinfo(options.dtype).max // max(int(points.max()), 1)
     parts = [options[j : j + step].sum(0, options.dtype) for j in range(0, len(options), step)]
-    return options, np.sum(parts, 0, np.int32)
+    return options, np.array(parts).sum(0, np.int32)
 
 
 @compiled
