@@ -24,6 +24,9 @@ Text = str | None
 
 File = Annotated[Path, typer.Argument(help="CSV, TSV, .xlsx, .sav, .dta or .parquet file.")]
 Id = Annotated[Text, typer.Option(help="Column that identifies people.")]
+Frequency = Annotated[Text, typer.Option(help="Column of people per row.")]
+Weights = Annotated[Text, typer.Option(help="Column of sampling weights.")]
+Categories = Annotated[List, typer.Option(help="Codes from lowest to highest.")]
 Missing = Annotated[List, typer.Option(help="Codes of missing answers, as -99,9.")]
 # How to read a file, where it leaves that open.
 Sep = Annotated[

@@ -73,7 +73,8 @@ def polyserial(
         cuts = _thresholds(margin * jnp.exp(p[1:] if joint else 0.0)) * jnp.cosh(p[0])
         upper = jnp.where(weights > 0, cuts[answers + 1], cuts[answers] + 1)
         high, low = upper - jnp.sinh(p[0]) * x, cuts[answers] - jnp.sinh(p[0]) * x
-        # By symmetry, work in the left tail, where the difference keeps its digits.
+        # By symmetry, work in the left tail, where the difference keeps its digits. The series in
+        # `links.log_between` reaches further into the tail, but is too slow to run for each person.
         side = jnp.where(high + low > 0, -(0.5**0.5), 0.5**0.5)
         return jnp.log(
             jnp.abs(erfc(-side * high) - erfc(-side * low)) / 2 + jnp.finfo(x.dtype).tiny

@@ -47,6 +47,7 @@ class Grid(Rule):
         return Lookup(offset + self.log_weights, change)
 
     def log_marginal(self, tables: Any, chunk: Chunk) -> Float[Array, " persons"]:
+        # Tables are finite, so this can do without the guards of `logsumexp`, and their kernels.
         joint = chunk.total(tables)
         peak = jax.lax.stop_gradient(joint.max(0))
         return peak + jnp.log(jnp.exp(joint - peak[None]).sum(0))
