@@ -11,7 +11,7 @@ from jaxirt.core.covariance import Information, item_information, observed_infor
 from jaxirt.core.cycle import Cycle, cycle, index_shares, jittered_ranks
 from jaxirt.core.derivatives import surprisals
 from jaxirt.core.em import fit_em
-from jaxirt.core.entropy import PairEntropies, entropy, pair_counts, pair_entropies
+from jaxirt.core.entropy import PairEntropies, entropy, pair_entropies
 from jaxirt.core.factorised import Factorised
 from jaxirt.core.families.asymptotic import Asymptotic
 from jaxirt.core.families.graded import Graded
@@ -49,7 +49,7 @@ from jaxirt.core.simulate import sample
 from jaxirt.core.smoothing import binned_surprisals, smooth_surprisals
 from jaxirt.core.start import Start, moment_start
 from jaxirt.core.sum_scores import rest_score_tables, sum_score_probabilities
-from jaxirt.core.tallies import option_counts, pair_correlations, value_sums
+from jaxirt.core.tallies import option_counts, pair_correlations, pair_counts, value_sums
 
 __all__ = [
     "Asymptotic",

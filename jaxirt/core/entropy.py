@@ -2,14 +2,11 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from jaxirt.core.derivatives import surprisals
 from jaxirt.core.items import Items
-from jaxirt.core.linear import contract
-from jaxirt.core.patterns import Chunk, Patterns
 
 
 class PairEntropies(NamedTuple):
@@ -24,24 +21,6 @@ def entropy(items: Items, theta: Float[Array, " nodes"]) -> Float[Array, "items 
     """Each item's expected surprisal along a single trait."""
     (surprisal,) = surprisals(items, theta)
     return (jnp.exp(-surprisal) * surprisal).sum(1)
-
-
-def pair_counts(
-    data: Patterns, n_options: int, group: Int[Array, " persons"], n_groups: int
-) -> Float[Array, "groups items options items options"]:
-    """Every pair's two-way table, within each group of persons."""
-
-    def add(chunk: Chunk, group: Array) -> Array:
-        # Single precision counts one chunk exactly, at twice the speed.
-        chosen = jax.nn.one_hot(chunk.answers, n_options, axis=1, dtype=jnp.float32)
-
-        def table(number: Array) -> Array:
-            weights = chunk.weights.astype(jnp.float32) * (group == number)
-            return contract("jkn,lmn->jklm", chosen * weights[None, None], chosen)
-
-        return jax.lax.map(table, jnp.arange(n_groups)).astype(chunk.weights.dtype)
-
-    return data.sum(add, group)
 
 
 def pair_entropies(counts: Float[Array, "groups items options items options"]) -> PairEntropies:

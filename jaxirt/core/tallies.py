@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jaxirt.core.linear import contract
 from jaxirt.core.patterns import MISSING, Chunk, Patterns
@@ -18,6 +18,24 @@ def option_counts(data: Patterns, n_options: int) -> Float[Array, "items options
         return contract("jkn,n->jk", chosen.astype(chunk.weights.dtype), chunk.weights)
 
     return data.sum(add)
+
+
+def pair_counts(
+    data: Patterns, n_options: int, group: Int[Array, " persons"], n_groups: int
+) -> Float[Array, "groups items options items options"]:
+    """Every pair's two-way table, within each group of persons."""
+
+    def add(chunk: Chunk, group: Array) -> Array:
+        # Single precision counts one chunk exactly, at twice the speed.
+        chosen = jax.nn.one_hot(chunk.answers, n_options, axis=1, dtype=jnp.float32)
+
+        def table(number: Array) -> Array:
+            weights = chunk.weights.astype(jnp.float32) * (group == number)
+            return contract("jkn,lmn->jklm", chosen * weights[None, None], chosen)
+
+        return jax.lax.map(table, jnp.arange(n_groups)).astype(chunk.weights.dtype)
+
+    return data.sum(add, group)
 
 
 def chosen_values(
@@ -53,9 +71,8 @@ def pair_sums(x: Float[Array, "items persons"], chunk: Chunk) -> Float[Array, "4
         lambda: singles(jnp.ones_like(weights)),
     )
     x = x * present
-    return jnp.concatenate([sums, contract("jn,ln->jl", x * weights, x)[None]]).astype(
-        chunk.weights.dtype
-    )
+    products = contract("jn,ln->jl", x * weights, x)
+    return jnp.concatenate([sums, products[None]]).astype(chunk.weights.dtype)
 
 
 def pair_correlations(sums: Float[Array, "4 items items"]) -> Float[Array, "items items"]:

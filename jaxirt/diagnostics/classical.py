@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from jaxirt.data.responses import as_responses
-from jaxirt.diagnostics.correlations import Scale
 from jaxirt.diagnostics.dimensionality import one_factor
+from jaxirt.diagnostics.scale import Scale
 
 
 def item_statistics(data: Any) -> pd.DataFrame:
@@ -38,11 +38,10 @@ def option_counts(data: Any) -> pd.DataFrame:
     for name, answers in zip(data.items, data.answers, strict=True):
         counts = np.bincount(answers + 1, weights, len(data.codes[name]) + 1)[1:]
         found = dict(zip(data.codes[name], counts, strict=True))
+        total = counts.sum() or np.nan
         for code in data.categories.get(name, found):
-            tables[name, code] = (
-                found.get(code, 0.0),
-                found.get(code, 0.0) / (counts.sum() or np.nan),
-            )
+            count = found.get(code, 0.0)
+            tables[name, code] = count, count / total
     rows = pd.MultiIndex.from_tuples(list(tables), names=["item", "option"])
     return pd.DataFrame(list(tables.values()), rows, ["count", "share"])
 
@@ -72,7 +71,7 @@ def internal_consistency(data: Any) -> pd.DataFrame:
 
 def _moments(scale: Scale) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each item's count and mean, and the covariances."""
-    n, first, _, product = scale.sums(scale.values("pearson"))[0]
+    n, first, _, product = scale.sums
     pairs = np.where(n > 1, n, np.nan)
     return np.diag(n), np.diag(first / pairs), (product - first * first.T / pairs) / (pairs - 1)
 

@@ -1,117 +1,23 @@
-"""Correlations between items. Each pair uses the people who answered both."""
+"""Correlations of items. Each pair of variables uses the people who have both."""
 
 import functools
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Array
-from scipy.special import ndtri
 
 from jaxirt import core
 from jaxirt.data.codes import listing
-from jaxirt.data.coding import Coding
 from jaxirt.data.notices import notify
-from jaxirt.data.packing import pack
-from jaxirt.data.responses import Responses, as_responses
+from jaxirt.data.responses import as_responses
 from jaxirt.data.screening import calibration_coding
-from jaxirt.fitting.checks.subject import require_room
-from jaxirt.fitting.precision import float64
+from jaxirt.diagnostics.scale import Estimator, Kind, Scale, is_joint
 from jaxirt.fitting.programs import compiled, padded
 
-Kind = Literal["polychoric", "pearson", "spearman"]
-Estimator = Literal["two-step", "joint"]
-
-# The smallest eigenvalue that a repaired matrix has before it is rescaled.
-FLOOR = 1e-3
 # Points that stand for a continuous variable, where there are many more people.
 MESH = 512
-
-
-class Scale(NamedTuple):
-    """Scored answers: keyed items are right or wrong, and reversed ones are turned round."""
-
-    data: Responses
-    coding: Coding
-    options: np.ndarray
-    patterns: core.Patterns
-
-    @classmethod
-    @float64
-    def of(cls, data: Any) -> "Scale":
-        data = as_responses(data)
-        coding = calibration_coding(data, right_wrong=data.items)
-        if len(coding.items) < 2:
-            raise ValueError(
-                f"At least two items are needed, but there is only {listing(coding.names)}."
-            )
-        require_room("A correlation matrix", 20 * len(coding.items) ** 2)
-        options = coding.options(data)
-        return cls(
-            data, coding, options, pack(options, coding.n_options, data.row_weights()).patterns
-        )
-
-    def counts(self) -> np.ndarray:
-        """How many people chose each option."""
-        return _counts(self.patterns, self.coding.mask.shape[1])
-
-    def values(self, kind: Kind) -> np.ndarray:
-        """What each option stands for: its code, its mean rank, or its normal variable's mean."""
-        if kind == "pearson":
-            return np.nan_to_num(self.coding.scores)
-        shares = self.counts()
-        shares = shares / shares.sum(1, keepdims=True)
-        below = shares.cumsum(1)
-        if kind == "spearman":
-            return below - shares / 2
-        density = np.exp(-(ndtri(below.clip(0, 1)) ** 2) / 2) / np.sqrt(2 * np.pi)
-        return -np.diff(density, prepend=0) / shares.clip(min=1e-300) * self.coding.mask
-
-    def sums(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`core.value_sums` of these option values, and their correlations."""
-        return _sums(self.patterns, values)
-
-    def matrix(self, kind: Kind, estimator: Estimator = "two-step") -> np.ndarray:
-        """NaN where a pair has no correlation."""
-        if kind not in ("polychoric", "pearson", "spearman"):
-            raise ValueError(
-                f'correlation must be "polychoric", "pearson" or "spearman", not {kind!r}.'
-            )
-        if kind != "polychoric":
-            return self.sums(self.values(kind))[1]
-        require_room("Polychoric correlations", 60 * self.coding.mask.size**2)
-        values, converged = _polychoric(self.patterns, self.coding.mask.shape[1], _joint(estimator))
-        pairs, matrix = self.coding.pairs(), np.eye(len(self.coding.items))
-        if (odd := np.isfinite(values) & (~converged | (np.abs(values) == 1))).any():
-            notify(f"Empty cells push the correlation of {listing(pairs[odd], 5)} to its bound.")
-        i, j = np.triu_indices(len(matrix), 1)
-        matrix[i, j] = matrix[j, i] = values
-        return matrix
-
-    def complete_matrix(self, kind: Kind, estimator: Estimator = "two-step") -> np.ndarray:
-        matrix = self.matrix(kind, estimator)
-        if (absent := np.isnan(matrix[np.triu_indices(len(matrix), 1)])).any():
-            raise ValueError(
-                f"The items {listing(self.coding.pairs()[absent], 5)} have no correlation: among "
-                "those who answered both, one never varies. Leave one of each pair out."
-            )
-        return matrix
-
-    def proper_matrix(self, kind: Kind) -> np.ndarray:
-        """Positive definite: small eigenvalues are raised, and the diagonal is scaled back to 1."""
-        matrix = self.complete_matrix(kind)
-        values, vectors = np.linalg.eigh(matrix)
-        if values[0] >= 1e-8:
-            return matrix
-        repaired = vectors * values.clip(min=FLOOR) @ vectors.T
-        repaired /= np.sqrt(np.outer(np.diag(repaired), np.diag(repaired)))
-        notify(
-            f"The {kind} matrix is not positive definite. Its eigenvalues were raised to {FLOOR}, "
-            f"which moved a correlation by at most {np.abs(repaired - matrix).max():.2g}."
-        )
-        return repaired
 
 
 def correlations(
@@ -119,9 +25,8 @@ def correlations(
 ) -> pd.DataFrame:
     """The items' correlation matrix. Spearman's ranks are taken over all who answered an item."""
     scale = Scale.of(data)
-    return pd.DataFrame(
-        scale.matrix(correlation, estimator), scale.coding.index(), scale.coding.index()
-    )
+    items = scale.coding.index()
+    return pd.DataFrame(scale.matrix(correlation, estimator), items, items.copy(), copy=True)
 
 
 def polychoric(data: Any, *, estimator: Estimator = "two-step") -> pd.DataFrame:
@@ -129,14 +34,13 @@ def polychoric(data: Any, *, estimator: Estimator = "two-step") -> pd.DataFrame:
 
     "two-step" takes the thresholds from each pair's margins; "joint" estimates them too.
 
-    >>> table = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "n": [2, 1, 1, 2]})
-    >>> round(float(polychoric(Responses(table, frequency="n")).loc["a", "b"]), 4)
+    >>> table = pd.DataFrame({"a": [0, 0, 0, 1, 1, 1], "b": [0, 0, 1, 0, 1, 1]})
+    >>> round(float(polychoric(table).loc["a", "b"]), 4)
     0.5
     """
     return correlations(data, "polychoric", estimator=estimator)
 
 
-@float64
 def polyserial(data: Any, continuous: Any, *, estimator: Estimator = "two-step") -> pd.DataFrame:
     """Correlations of the items, in rows, with continuous variables: a Series, table or array."""
     data = as_responses(data)
@@ -146,20 +50,28 @@ def polyserial(data: Any, continuous: Any, *, estimator: Estimator = "two-step")
     if len(table) != len(data):
         raise ValueError(f"The continuous variables need a row for each of the {len(data)} ids.")
     options, weights, columns = coding.options(data), data.row_weights(), {}
-    n_options = coding.mask.shape[1]
+    n_options, joint = coding.mask.shape[1], is_joint(estimator)
     for name, column in table.items():
         x = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-        if (np.isfinite(x) != column.notna()).any() or column.nunique() < 2:
+        known = x[column.notna().to_numpy()]
+        if not np.isfinite(known).all() or (known == known[:1]).all():
             raise ValueError(f"Column {name!r} must hold finite numbers that are not all the same.")
-        rows = _meshed if len(x) > 8 * MESH else _padded
-        values, converged = _polyserial(
-            *rows(options, x, weights, n_options), n_options, _joint(estimator)
-        )
+        if len(x) > 8 * MESH:
+            rows = _meshed(options, x, weights, n_options)
+        else:
+            rows = _padded(options, x, weights)
+        values, converged = _polyserial(*rows, n_options, joint)
         columns[name] = np.where(converged, values, np.nan)
+        if (odd := ~(np.abs(columns[name]) < 1)).any():
+            notify(
+                f"The correlation of {name!r} with {listing(coding.index()[odd], 5)} is at its "
+                "bound or missing: it separates the answers perfectly, or one of the two never "
+                "varies where the other is known."
+            )
     return pd.DataFrame(columns, coding.index())
 
 
-def _padded(options: np.ndarray, x: np.ndarray, weights: np.ndarray, _: int) -> tuple:
+def _padded(options: np.ndarray, x: np.ndarray, weights: np.ndarray) -> tuple:
     """Items by rows of options and weights, and x. The last row has no weight, and is repeated."""
     rows = padded(np.arange(len(x) + 1))
     weights = np.broadcast_to(np.append(weights, 0)[rows], (len(options), len(rows)))
@@ -180,33 +92,10 @@ def _meshed(options: np.ndarray, x: np.ndarray, weights: np.ndarray, n_options: 
     shares, lower = [], weights - upper
     for row in options:
         at = (row + np.intp(1)) * MESH + cell
-        shares.append(
-            (np.bincount(at, lower, size) + np.roll(np.bincount(at, upper, size), 1))[MESH:]
-        )
+        both = np.bincount(at, lower, size) + np.roll(np.bincount(at, upper, size), 1)
+        shares.append(both[MESH:])
     answers = np.arange(n_options, dtype=np.int8).repeat(MESH)
     return np.tile(answers, (len(options), 1)), np.tile(mesh, n_options), np.array(shares)
-
-
-def _joint(estimator: Estimator) -> bool:
-    if estimator not in ("two-step", "joint"):
-        raise ValueError(f'estimator must be "two-step" or "joint", not {estimator!r}.')
-    return estimator == "joint"
-
-
-_counts = compiled(core.option_counts)
-
-
-@compiled
-def _sums(data: core.Patterns, values: Array) -> tuple[Array, Array]:
-    sums = core.value_sums(data, values)
-    return sums, core.pair_correlations(sums)
-
-
-@compiled
-def _polychoric(data: core.Patterns, n_options: int, joint: bool) -> core.Correlation:
-    counts = core.pair_counts(data, n_options, jnp.zeros(data.weights.size, int), 1)[0]
-    i, j = np.triu_indices(len(counts), 1)
-    return jax.vmap(lambda table: core.polychoric(table, joint=joint))(counts[i, :, j])
 
 
 @functools.partial(compiled, hot=True)

@@ -48,8 +48,8 @@ def cross_validate(
     held_out = _folds(data, people, folds, seed)
     values = np.zeros((len(named), *held_out.shape))
     converged, events = np.ones(len(named), bool), {}
-    with progress("Cross-validating", len(named) * folds) as bar, warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitWarning)
+    quiet = warnings.catch_warnings(action="ignore", category=FitWarning)
+    with progress("Cross-validating", len(named) * folds) as bar, quiet:
         for number, (name, model) in enumerate(named.items()):
             for fold, counts in enumerate(held_out):
                 result = _fitter(model)(data.counted(people - counts))

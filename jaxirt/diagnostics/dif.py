@@ -21,8 +21,8 @@ from jaxirt.data.responses import Responses
 from jaxirt.data.screening import calibration_coding
 from jaxirt.fitting import constraints, faults, identification
 from jaxirt.fitting.calibration import fit
+from jaxirt.fitting.checks.memory import require_room
 from jaxirt.fitting.checks.multiplicity import false_discovery
-from jaxirt.fitting.checks.subject import require_room
 from jaxirt.fitting.engine import Estimate
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.programs import compiled
@@ -66,11 +66,8 @@ def dif(
     """
     data = data if isinstance(data, Responses) else Responses(data, group=group)
     items = list(data.items)
-    if (
-        len(data.groups) < 2
-        or data.weights is not None
-        or group not in (None, data.roles.get("group"))
-    ):
+    twice = group not in (None, data.roles.get("group"))
+    if len(data.groups) < 2 or twice or data.weights is not None:
         raise ValueError(
             "DIF tests need two or more groups, declared once, and no sampling weights."
         )
@@ -146,28 +143,18 @@ class _Refits:
             start[own[own >= 0]] = slots.value[own >= 0]
         plan, problem, coding = self.pooled.plan, self.pooled.problem, every[0].coding
         template = every[0].model(every[0].value)
-        arguments = (
-            template,
-            index,
-            starts,
-            wanted,
-            problem.data,
-            problem.rule,
-            np.nan_to_num(coding.scores),
-        )
+        grids = problem.rule, plan.rule(template, problem.data, twin=True)
         u, value, converged, effects = _batch(
-            *arguments, plan.rule(template, problem.data, twin=True)
+            template, (index, starts, wanted), problem.data, *grids, np.nan_to_num(coding.scores)
         )
-        converged = (
-            converged & wanted & [not faults.runaway(*x) for x in zip(every, u, strict=True)]
-        )
+        finite = [not faults.runaway(*x) for x in zip(every, u, strict=True)]
+        converged = converged & wanted & finite
         if converged[0]:
             self.values = every[0].values_at(u[0])
 
         good, rows = converged[1:] & converged[0], np.arange(len(anchor))
-        statistic = np.where(
-            good, (2 * (value[0] - value[1:]) * np.where(anchor, 1, -1)).clip(min=0), np.nan
-        )
+        gain = (value[0] - value[1:]) * np.where(anchor, 1, -1)
+        statistic = np.where(good, 2 * gain.clip(min=0), np.nan)
         df = np.where(good, np.abs(index[1:].max((1, 2)) - index[0].max()), np.nan)
         p = chdtrc(df, statistic)
         # The effects come from whichever of the two models leaves the item free.
@@ -185,14 +172,14 @@ class _Refits:
 @compiled
 def _batch(
     template: core.Model,
-    index: Array,
-    starts: Array,
-    wanted: Array,
+    cases: tuple[Array, Array, Array],
     data: core.Patterns,
     grid: core.Grid,
-    scores: Array,
     twin: core.Grid,
+    scores: Array,
 ) -> tuple:
+    """For each case's index of constraints and starting values, the fit if it is wanted."""
+
     def refit(case: tuple[Array, Array, Array]) -> tuple:
         index, start, wanted = case
         parameters = core.ParameterMap(
@@ -204,14 +191,10 @@ def _batch(
         model = parameters(best.x)
         # The mean over the grid and its twin is the value on a grid of twice the density.
         value = (best.value - core.log_likelihood(model, data, twin)) / 2
-        return (
-            best.x,
-            value,
-            best.converged & (jnp.abs(value - best.value) < 0.05),
-            _effects(model, grid, scores),
-        )
+        converged = best.converged & (jnp.abs(value - best.value) < 0.05)
+        return best.x, value, converged, _effects(model, grid, scores)
 
-    return jax.lax.map(refit, (index, starts, wanted))
+    return jax.lax.map(refit, cases)
 
 
 def _effects(model: core.Model, grid: core.Grid, scores: Array) -> Array:
@@ -220,21 +203,11 @@ def _effects(model: core.Model, grid: core.Grid, scores: Array) -> Array:
 
     def focal(group: core.Model) -> Array:
         theta = group.trait(grid.nodes)
-        both = jnp.stack(
-            [
-                contract("jk,jkq->jq", scores, x.items.probabilities(theta))
-                for x in (group, model.group(0))
-            ]
-        )
+        p = jnp.stack([x.items.probabilities(theta) for x in (group, model.group(0))])
+        both = contract("jk,gjkq->gjq", scores, p)
         mean, square = contract("gjq,q->gj", both, w), contract("gjq,q->gj", both**2, w)
-        unsigned = contract("jq,q->j", jnp.abs(both[0] - both[1]), w)
-        return jnp.stack(
-            [
-                mean[0] - mean[1],
-                unsigned,
-                (mean[0] - mean[1]) / jnp.sqrt((square - mean**2).mean(0)),
-            ]
-        )
+        signed, unsigned = mean[0] - mean[1], contract("jq,q->j", jnp.abs(both[0] - both[1]), w)
+        return jnp.stack([signed, unsigned, signed / jnp.sqrt((square - mean**2).mean(0))])
 
     each = jax.vmap(focal)(model)
     return jnp.take_along_axis(each, each[:, 1].argmax(0)[None, None], axis=0)[0]

@@ -1,6 +1,7 @@
 """How many factors the items have, and scores on the first."""
 
 import warnings
+from itertools import compress
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -13,8 +14,7 @@ from jaxirt import core
 from jaxirt.core.linear import contract
 from jaxirt.data.codes import listing
 from jaxirt.data.notices import FitWarning, notify
-from jaxirt.data.packing import pack
-from jaxirt.diagnostics.correlations import Estimator, Kind, Scale
+from jaxirt.diagnostics.scale import Estimator, Kind, Scale
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import progress
@@ -54,15 +54,14 @@ def parallel_analysis(
     scale = Scale.of(data)
     table = _eigenvalue_table(scale.complete_matrix(correlation))[["eigenvalue"]]
     people = scale.data.unrolled()
-    options, weights = scale.coding.options(people).copy(), people.row_weights()
+    options = scale.coding.options(people).copy()
     random, draws, answered = np.random.default_rng(seed), [], options >= 0
-    with progress("Shuffling", replications) as bar, warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitWarning)
+    quiet = warnings.catch_warnings(action="ignore", category=FitWarning)
+    with progress("Shuffling", replications) as bar, quiet:
         for _ in range(replications):
             for row, present in zip(options, answered, strict=True):
                 row[present] = row[present][random.permutation(present.sum())]
-            patterns = pack(options, scale.coding.n_options, weights).patterns
-            draws.append(np.nan_to_num(scale._replace(patterns=patterns).matrix(correlation)))
+            draws.append(np.nan_to_num(Scale(people, scale.coding, options).matrix(correlation)))
             bar.update()
     shuffled = np.linalg.eigvalsh(draws)[:, ::-1]
     table = table.assign(
@@ -86,7 +85,7 @@ def bartlett(data: Any) -> pd.DataFrame:
     """Bartlett's test that Pearson's correlations are all zero; `n` is the pairs' harmonic mean."""
     scale = Scale.of(data)
     matrix, k = scale.proper_matrix("pearson"), len(scale.coding.items)
-    n = 1 / np.mean(1 / scale.sums(scale.values("pearson"))[0][0][np.triu_indices(k, 1)])
+    n = 1 / np.mean(1 / scale.sums[0][np.triu_indices(k, 1)])
     statistic, df = -(n - 1 - (2 * k + 5) / 6) * np.linalg.slogdet(matrix)[1], k * (k - 1) // 2
     return pd.DataFrame(
         {"statistic": statistic, "df": df, "p": chdtrc(df, statistic), "n": n}, ["sphericity"]
@@ -103,8 +102,7 @@ def factor_scores(data: Any, correlation: Kind = "pearson") -> FactorScores:
     if len(scale.coding.items) < 3:
         raise ValueError(f"A factor needs at least three items, not {listing(scale.coding.names)}.")
     loadings = one_factor(scale.proper_matrix(correlation), scale.coding.names)
-    values, shares = scale.values(correlation), scale.counts()
-    shares = shares / shares.sum(1, keepdims=True)
+    values, shares = scale.values(correlation), scale.shares
     if correlation != "polychoric":
         values = values - (shares * values).sum(1, keepdims=True)
         values /= np.sqrt((shares * values**2).sum(1, keepdims=True))
@@ -121,11 +119,10 @@ def factor_scores(data: Any, correlation: Kind = "pearson") -> FactorScores:
 
 def one_factor(matrix: np.ndarray, names: list) -> np.ndarray:
     """Maximum-likelihood loadings, with a positive sum."""
-    loadings, converged = _one_factor(matrix)
+    values, vectors = np.linalg.eigh(matrix)
+    loadings, converged = _one_factor(matrix, 0.9 * vectors[:, -1] * np.sqrt(values[-1]))
     loadings = loadings.clip(-np.sqrt(1 - MIN_UNIQUENESS), np.sqrt(1 - MIN_UNIQUENESS))
-    if bound := [
-        name for name, x in zip(names, loadings, strict=True) if 1 - x**2 < 1.2 * MIN_UNIQUENESS
-    ]:
+    if bound := list(compress(names, 1 - loadings**2 < 1.2 * MIN_UNIQUENESS)):
         notify(f"The factor is all but identical to {listing(bound)}: a Heywood case.")
     elif not converged:
         notify("The factor analysis has not converged.")
@@ -144,7 +141,7 @@ def _eigenvalue_table(matrix: np.ndarray) -> pd.DataFrame:
 
 
 @compiled
-def _one_factor(matrix: Array) -> tuple[Array, Array]:
+def _one_factor(matrix: Array, start: Array) -> tuple[Array, Array]:
     n = len(matrix)
 
     def discrepancy(x: Array) -> Array:
@@ -155,12 +152,9 @@ def _one_factor(matrix: Array) -> tuple[Array, Array]:
         explained = contract("j,jl,l->", weight, matrix, weight) / precision
         return jnp.log(unique).sum() + jnp.log(precision) + (1 / unique).sum() - explained
 
-    values, vectors = jnp.linalg.eigh(matrix)
-    loading = 0.9 * vectors[:, -1] * jnp.sqrt(values[-1])
-    start = jnp.concatenate([loading, jnp.sqrt(1 - loading**2)])
-
     def metric(x: Array) -> Array:
         return jnp.diag(jnp.tile(2 / (0.05 + x[n:] ** 2), 2))
 
-    best = core.minimize(discrepancy, metric, start, tolerance=1e-12, max_evaluations=1000)
+    x = jnp.concatenate([start, jnp.sqrt(1 - start**2)])
+    best = core.minimize(discrepancy, metric, x, tolerance=1e-12, max_evaluations=1000)
     return best.x[:n], best.converged

@@ -15,8 +15,8 @@ from jaxirt.core.patterns import MISSING, Chunk
 from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses, as_responses
 from jaxirt.fitting import scoring
+from jaxirt.fitting.checks.memory import require_room
 from jaxirt.fitting.checks.multiplicity import false_discovery
-from jaxirt.fitting.checks.subject import require_room
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import progress
@@ -84,10 +84,10 @@ def mutual_entropy_test(
     patterns = pack(table.options, table.n_options, np.ones(len(data)), merge=False)[0]
     items, axis = by.one_factor()
     mesh, grid = scoring.index_mesh(items, axis), axis.grid(by.model)
+    unit = nats_per_unit(base, table.n_options)
     observed, size = _grouped_by_index(items, patterns, mesh, n_groups)
 
-    total, squares, as_large = np.zeros((3, *observed.shape))
-    valid = np.zeros(observed.shape)
+    valid, total, squares, as_large = np.zeros((4, *observed.shape))
     with progress("Simulating", replications) as bar:
         for number in range(replications):
             draw = _replicate(by.model, grid, patterns, mesh, n_groups, np.array([seed, number]))
@@ -97,10 +97,6 @@ def mutual_entropy_test(
             as_large += draw >= observed - 1e-12
             bar.update()
 
-    unit, (first, second) = (
-        nats_per_unit(base, table.n_options),
-        np.triu_indices(len(table.names), 1),
-    )
     expected = total / np.where(valid > 1, valid, np.nan)
     columns = {
         "n": size,
@@ -110,10 +106,8 @@ def mutual_entropy_test(
         "excess": (observed - expected) / unit,
         "p": (1 + as_large) / (1 + valid),
     }
-    pairs = by.coding.pairs()
-    labels = ["within", *_group_labels(n_groups)]
-    groups = {}
-    for number, label in enumerate(labels):
+    pairs, (first, second), groups = by.coding.pairs(), np.triu_indices(len(table.names), 1), {}
+    for number, label in enumerate(["within", *_group_labels(n_groups)]):
         frame = pd.DataFrame({name: x[number, first, second] for name, x in columns.items()}, pairs)
         frame = frame[frame["n"] > 0]
         groups[label] = frame.assign(p_adjusted=false_discovery(frame["p"].to_numpy()))
@@ -138,11 +132,10 @@ def _matrices(kind: str, data: Any, by: Any, n_groups: int, base: Base) -> pd.Da
         scores[position] = np.nan_to_num(by)
     entropies = _entropies(patterns, max(2, int(table.n_options.max())), scores, n_groups)
     values = getattr(entropies, kind) / nats_per_unit(base, table.n_options)
+    labels = ["all", *_group_labels(n_groups)]
     frames = {
         label: pd.DataFrame(matrix, table.names, table.names)
-        for label, matrix, size in zip(
-            ["all", *_group_labels(n_groups)], values, entropies.size, strict=True
-        )
+        for label, matrix, size in zip(labels, values, entropies.size, strict=True)
         if size.any() or label == "all"
     }
     return frames["all"] if by is None else pd.concat(frames, names=["group"])
@@ -157,9 +150,8 @@ def _table(data: Responses, by: Any, n_groups: int) -> _Table:
         table = _Table(pd.Index(data.items, name="item"), data.answers, n_options)
     if not 1 <= n_groups <= 100:
         raise ValueError(f"n_groups must be between 1 and 100, not {n_groups}.")
-    require_room(
-        "Mutual entropy", 5 * (n_groups + 1) * (len(table.names) * int(table.n_options.max())) ** 2
-    )
+    n_columns = len(table.names) * int(table.n_options.max())
+    require_room("Mutual entropy", 5 * (n_groups + 1) * n_columns**2)
     return table
 
 

@@ -49,9 +49,11 @@ def test_an_empty_cell_is_named():
         assert jaxirt.polychoric(jaxirt.Responses(table, frequency="n")).loc["a", "b"] == 1
 
 
+@pytest.mark.parametrize("outlier", [0, 60])
 @pytest.mark.parametrize("estimator", ["two-step", "joint"])
-def test_polyserial_maximises_the_likelihood(scale, gappy, estimator):
+def test_polyserial_maximises_the_likelihood(scale, gappy, estimator, outlier):
     x = pd.Series(3 * scale.theta + 7, name="x").mask(np.arange(810) % 11 == 0)
+    x[x[gappy["q1"] == 3].idxmax()] += outlier
     rows = pd.concat([gappy["q1"], x], axis=1).dropna()
     y, z = rows["q1"].to_numpy(int), stats.zscore(rows["x"].to_numpy())
     margins = stats.norm.ppf(np.bincount(y).cumsum()[:-1] / len(y))
@@ -68,6 +70,12 @@ def test_polyserial_maximises_the_likelihood(scale, gappy, estimator):
     assert jaxirt.polyserial(gappy, x[::-1], estimator=estimator).loc["q1", "x"] == pytest.approx(
         best, abs=1e-4
     )
+
+
+def test_a_variable_that_separates_the_answers_is_named(scale):
+    with pytest.warns(jaxirt.FitWarning, match="'x' with 'q2' is at its bound"):
+        found = jaxirt.polyserial(scale.table, (-scale.table["q2"]).rename("x"))["x"]
+    assert found["q2"] == -1 and found.drop("q2").between(-0.9, -0.1).all()
 
 
 def test_pearson_and_spearman_match_pandas(scale, gappy):
