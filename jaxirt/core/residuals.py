@@ -5,15 +5,19 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxirt.core.items import Items
+from jaxirt.core.linear import contract
 from jaxirt.core.model import Model
 from jaxirt.core.patterns import MISSING, Chunk, Patterns
 from jaxirt.core.tallies import chosen_values, pair_correlations, pair_sums
 
-# With one factor, curves are tabulated on this many cells and interpolated, to about 1e-5.
-CELLS = 511
+# With one factor, curves are tabulated at this many points and interpolated, to about 1e-4.
+POINTS = 512
+# Items are slow to evaluate, so the table itself comes from polynomials: their number and order.
+PIECES, ORDER = 16, 8
 
 
 class _Curves(NamedTuple):
@@ -48,14 +52,8 @@ def mean_squares(
     def add(chunk: Chunk, theta: Array) -> Array:
         curves, weights = at(chunk, theta), (chunk.answers != MISSING) * chunk.weights[None]
         square, variance = _residuals(curves, chunk, scores) ** 2, curves.variance + 1e-30
-        terms = (
-            1,
-            square,
-            variance,
-            curves.fourth - variance**2,
-            square / variance,
-            curves.fourth / variance**2,
-        )
+        spread, kurtosis = curves.fourth - variance**2, curves.fourth / variance**2
+        terms = 1, square, variance, spread, square / variance, kurtosis
         return jnp.stack([(weights * term).sum(1) for term in terms])
 
     n, square, variance, spread, standard, kurtosis = data.sum(add, theta)
@@ -100,8 +98,8 @@ def _residuals(curves: _Curves, chunk: Chunk, scores: Array) -> Array:
     return chosen_values(chunk, scores) - curves.mean
 
 
-def _curves(items: Items, theta: Array, scores: Array) -> _Curves:
-    log_p, p = items.log_probabilities(theta), items.probabilities(theta)
+def _curves(log_p: Array, mask: Array, scores: Array) -> _Curves:
+    p = jnp.where(mask[..., None], jnp.exp(log_p), 0)
     mean, log_mean = (p * scores[..., None]).sum(1), (p * log_p).sum(1)
     square, log_square = (scores[..., None] - mean[:, None]) ** 2, (log_p - log_mean[:, None]) ** 2
     variance, fourth, log_variance = ((p * x).sum(1) for x in (square, square**2, log_square))
@@ -115,16 +113,19 @@ def _evaluator(model: Model, theta: Array, scores: Array) -> Callable[[Chunk, Ar
     def direct(chunk: Chunk, theta: Array) -> _Curves:
         own = chunk.own(items)
         log_p = own.log_chosen(theta[:, None], chunk.answers)[..., 0]
-        return _curves(own, theta, scores)._replace(log_p=log_p)
+        return _curves(own.log_probabilities(theta), own.mask, scores)._replace(log_p=log_p)
 
     if theta.shape[1] > 1:
         return direct
-    low, width = theta.min(), (theta.max() - theta.min() + 1e-6) / CELLS
-    mesh = low + width * jnp.arange(CELLS + 1)[:, None]
-    # With the mesh first, a person's values for every item lie side by side.
-    tables = jax.vmap(lambda group: jax.tree.map(lambda x: x.T, _curves(group, mesh, scores)))(
-        items
-    )
+    low, span = theta.min(), theta.max() - theta.min() + 1e-6
+    width = span / (POINTS - 1)
+
+    def tabulate(group: Items) -> _Curves:
+        curves = _curves(_log_probabilities(group, low, span), group.mask, scores)
+        # With the points first, a person's values for every item lie side by side.
+        return jax.tree.map(jnp.transpose, curves)
+
+    tables = jax.vmap(tabulate)(items)
 
     def interpolated(chunk: Chunk, theta: Array) -> _Curves:
         place = (theta - low) / width
@@ -141,3 +142,13 @@ def _evaluator(model: Model, theta: Array, scores: Array) -> Callable[[Chunk, Ar
         return jax.tree.map(read, tables)
 
     return interpolated
+
+
+def _log_probabilities(items: Items, low: Array, span: Array) -> Array:
+    """At `POINTS` even steps over the span, from their values at each piece's Chebyshev nodes."""
+    size, nodes = POINTS // PIECES, np.polynomial.chebyshev.chebpts2(ORDER)
+    basis = np.vander(np.linspace(-1, 1, size), ORDER) @ np.linalg.inv(np.vander(nodes))
+    steps = size * np.arange(PIECES)[:, None] + (size - 1) * (nodes[None] + 1) / 2
+    shares = (steps / (POINTS - 1)).reshape(-1, 1).astype(low.dtype)
+    exact = items.log_probabilities(low + span * shares).reshape(-1, ORDER)
+    return contract("no,so->ns", exact, basis.astype(exact.dtype)).reshape(*items.mask.shape, -1)

@@ -1,5 +1,7 @@
 """The distribution of sum scores, by Lord and Wingersky's recursion."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -9,7 +11,7 @@ from jaxirt.core.linear import contract
 
 def sum_score_probabilities(p: Float[Array, "items points nodes"]) -> Float[Array, "totals nodes"]:
     """Each total's probability at each node, given those of each item's 0, 1, 2, ... points."""
-    return jax.lax.scan(lambda so_far, item: (_add(so_far, item), None), _nothing(p), p)[0]
+    return _add(_nothing(p), p)
 
 
 def rest_score_tables(
@@ -17,30 +19,38 @@ def rest_score_tables(
 ) -> Float[Array, "items points totals"]:
     """The population's joint probability of an item's points and the total of the other items.
 
-    The items before and after each one are summed once each, and joined by a matrix product.
+    The items are cut into blocks, and those outside a block are summed once for all within it.
     """
+    size, nothing = math.isqrt(len(p)), _nothing(p)
+    worthless = nothing[: p.shape[1]]
+    spare = jnp.broadcast_to(worthless, (-len(p) % size, *worthless.shape))
+    blocks = jnp.concatenate([p, spare]).reshape(-1, size, *worthless.shape)
 
-    def sweep(reverse: bool) -> Array:
-        def step(so_far: Array, item: Array) -> tuple[Array, Array]:
-            return _add(so_far, item), so_far
+    def without_each(start: Array, parts: Array) -> Array:
+        def without(part: Array) -> Array:
+            others = parts.at[part].set(jnp.broadcast_to(worthless, parts.shape[1:]))
+            return _add(start, others.reshape(-1, *worthless.shape))
 
-        return jax.lax.scan(step, _nothing(p), p, reverse=reverse)[1]
+        return jax.vmap(without)(jnp.arange(len(parts)))
 
-    def join(parts: tuple[Array, Array, Array]) -> Array:
-        item, before, after = parts
-        n = len(before)
-        pairs = contract("kaq,bq->kab", (item * weights[None])[:, None] * before[None], after)
-        # Padding each row and rereading with one column fewer puts equal sums a + b in one column.
-        skewed = jnp.pad(pairs, ((0, 0), (0, 0), (0, n))).reshape(len(item), -1)[:, :-n]
-        return skewed.reshape(len(item), n, -1).sum(1)[:, :n]
+    def tables(pair: tuple[Array, Array]) -> Array:
+        outside, block = pair
+        return contract("jkq,jtq->jkt", block * weights[None, None], without_each(outside, block))
 
-    return jax.lax.map(join, (p, sweep(False), sweep(True)))
+    return jnp.concatenate(jax.lax.map(tables, (without_each(nothing, blocks), blocks)))[: len(p)]
 
 
 def _nothing(p: Array) -> Array:
     return jnp.zeros((len(p) * (p.shape[1] - 1) + 1, p.shape[2]), p.dtype).at[0].set(1)
 
 
-def _add(so_far: Array, item: Array) -> Array:
-    padded, n = jnp.pad(so_far, ((len(item), 0), (0, 0))), len(so_far)
-    return jnp.asarray(sum(item[k][None] * padded[len(item) - k :][:n] for k in range(len(item))))
+def _add(totals: Array, p: Array) -> Array:
+    """The distribution of the totals after further items."""
+    margin, n = p.shape[1], len(totals)
+
+    # Zeros stay in front of the totals throughout: padding at each step takes twice as long.
+    def step(so_far: Array, item: Array) -> tuple[Array, None]:
+        terms = (item[k][None] * so_far[margin - k :][:n] for k in range(margin))
+        return jnp.concatenate([so_far[:margin], sum(terms)]), None
+
+    return jax.lax.scan(step, jnp.pad(totals, ((margin, 0), (0, 0))), p)[0][margin:]

@@ -9,18 +9,19 @@ from scipy.special import chdtrc
 
 from jaxirt import core
 from jaxirt.core.linear import contract
+from jaxirt.fitting.checks.memory import require_room
 from jaxirt.fitting.checks.multiplicity import false_discovery
-from jaxirt.fitting.checks.subject import Subject, require_room
+from jaxirt.fitting.checks.subject import Subject, scores
 from jaxirt.fitting.programs import compiled
 
 
 def local_dependence(subject: Subject) -> pd.DataFrame:
     coding = subject.coding
     require_room("Local dependence", 5 * len(coding.groups) * coding.mask.size**2)
-    persons, scores = subject.scored()
-    arguments = subject.model, persons.patterns, scores.theta, subject.points.astype(float)
+    persons, rule = subject.persons()
+    matrices = _pairs(subject.model, persons.patterns, rule, subject.points, subject.grid)
     i, j = np.triu_indices(len(coding.items), 1)
-    size, q3, x2, observed, expected = (x[..., i, j] for x in _pairs(*arguments, subject.grid))
+    size, q3, x2, observed, expected = (x[..., i, j] for x in matrices)
     df = (size > 0).sum(0) * (coding.n_options[i] - 1) * (coding.n_options[j] - 1)
     x2 = np.where(df > 0, x2, np.nan)
     p = chdtrc(df, x2) if subject.data.weights is None else np.full(len(x2), np.nan)
@@ -40,7 +41,7 @@ def local_dependence(subject: Subject) -> pd.DataFrame:
 
 @compiled
 def _pairs(
-    model: core.Model, data: core.Patterns, theta: Array, points: Array, grid: core.Grid
+    model: core.Model, data: core.Patterns, rule: core.Rule, points: Array, grid: core.Grid
 ) -> tuple:
     def table(group: core.Model) -> Array:
         p = group.items.probabilities(group.trait(grid.nodes))
@@ -52,4 +53,6 @@ def _pairs(
     expected = size * jax.vmap(table)(model)
     x2 = jnp.where(expected > 0, (seen - expected) ** 2 / expected, 0).sum((0, 2, 4))
     mutual = core.pair_entropies(jnp.stack([seen.sum(0), expected.sum(0)])).mutual
-    return size[:, :, 0, :, 0], core.residual_correlations(model, data, theta, points), x2, *mutual
+    theta = scores(model, data, rule).theta
+    q3 = core.residual_correlations(model, data, theta, points.astype(float))
+    return size[:, :, 0, :, 0], q3, x2, *mutual

@@ -1,47 +1,51 @@
-"""Item fit (S-X2, infit and outfit) and person fit (Zh)."""
+"""Item fit: S-X2, infit and outfit."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Array
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc
 
 from jaxirt import core
-from jaxirt.core.linear import contract
 from jaxirt.data.notices import notify
+from jaxirt.fitting.checks.memory import require_room
 from jaxirt.fitting.checks.multiplicity import false_discovery
-from jaxirt.fitting.checks.subject import Subject, require_room, totals
+from jaxirt.fitting.checks.subject import Subject, scores
+from jaxirt.fitting.checks.sum_scores import by_points, totals
 from jaxirt.fitting.programs import compiled
 
 MIN_EXPECTED = 1.0
 
-_mean_squares = compiled(core.mean_squares)
-_standardised_likelihoods = compiled(core.standardised_likelihoods)
-
 
 def item_fit(subject: Subject) -> pd.DataFrame:
-    points = subject.points
-    n_totals = len(points) * int(points.max()) + 1
-    require_room(
-        "S-X2",
-        n_totals * (2 * len(points) * len(subject.grid.nodes) + 3 * points.shape[1] * n_totals),
-    )
-    statistic, cells, n = np.zeros(len(points)), np.zeros(len(points)), 0.0
-    groups = [] if subject.data.weights is not None else subject.complete("S-X2")
+    points, n_nodes = subject.points, len(subject.grid.nodes)
+    n_items, most = len(points), int(points.max())
+    n_totals = n_items * most + 1
+    require_room("S-X2", n_totals * (6 * n_items**0.5 * n_nodes + 8 * points.size))
+    persons, rule = subject.persons()
+    joint, squares = _items(subject.model, persons.patterns, rule, points, subject.grid, most + 1)
+    columns = _s_x2(subject, joint) | squares._asdict()
+    columns["n"] = np.asarray(persons.patterns.answered).sum(0)
+    return pd.DataFrame(columns, subject.coding.index())
+
+
+def _s_x2(subject: Subject, joint: np.ndarray) -> dict:
+    """Orlando and Thissen's test, summed over the groups, from their `core.rest_score_tables`."""
+    points, (_, n_items, size, n_totals) = subject.points, joint.shape
+    statistic, cells, n = np.zeros(n_items), np.zeros(n_items), 0.0
+    groups = subject.complete() if subject.data.weights is None else []
     for g, (options, counts) in enumerate(groups):
-        joint = _joint(subject.model.group(g), points, subject.grid, int(points.max()) + 1)
         own, total = totals(subject.coding, points, options)
-        size, expected = joint.shape[1], np.zeros(joint.mT.shape)
         total, weights = total * np.intp(size), None if subject.data.frequency is None else counts
-        seen = np.array([np.bincount(total + row, weights, n_totals * size) for row in own])
-        seen = seen.reshape(expected.shape)
+        expected, seen = tables = np.zeros((2, n_items, n_totals, size))
+        for j, row in enumerate(own):
+            seen[j].flat = np.bincount(total + row, weights, n_totals * size)
         for k in range(size):
-            expected[:, k:, k] = joint[:, k, : n_totals - k]
+            expected[:, k:, k] = joint[g, :, k, : n_totals - k]
         expected *= seen.sum(2, keepdims=True) / expected.sum(2, keepdims=True).clip(min=1e-300)
-        part, free = _pearson(_pool_totals(np.stack([expected, seen]), points.max(1)))
-        statistic, cells = statistic + part, cells + free
-        n += counts.sum()
+        part, free = _pearson(_pool_totals(tables, points.max(1)))
+        statistic, cells, n = statistic + part, cells + free, n + counts.sum()
     # Right and wrong use up only one option's worth of a keyed item's parameters.
     df = cells - subject.item_parameters * points.max(1) / (subject.coding.n_options - 1)
     df[~(df > 0)] = np.nan
@@ -51,20 +55,15 @@ def item_fit(subject: Subject) -> pd.DataFrame:
             "rows that answer every item, and no sampling weights."
         )
     statistic[cells == 0] = np.nan
-    p, (persons, scores) = chdtrc(df, statistic), subject.scored()
-    columns = {"s_x2": statistic, "df": df, "p": p, "p_adjusted": false_discovery(p)}
-    columns["rmsea"] = np.sqrt(np.maximum(statistic - df, 0) / (df * max(n - 1, 1)))
-    squares = _mean_squares(subject.model, persons.patterns, scores.theta, points.astype(float))
-    answered = np.asarray(persons.patterns.answered).sum(0)
-    return pd.DataFrame(
-        columns | {"n_s_x2": n} | squares._asdict() | {"n": answered}, subject.coding.index()
-    )
-
-
-def person_fit(subject: Subject) -> pd.DataFrame:
-    persons, scores = subject.scored()
-    zh = persons.by_row(_standardised_likelihoods(subject.model, persons.patterns, scores.theta))
-    return persons.table({"zh": zh, "p": ndtr(zh)})
+    p = chdtrc(df, statistic)
+    return {
+        "s_x2": statistic,
+        "df": df,
+        "p": p,
+        "p_adjusted": false_discovery(p),
+        "rmsea": np.sqrt(np.maximum(statistic - df, 0) / (df * max(n - 1, 1))),
+        "n_s_x2": np.full(n_items, n),
+    }
 
 
 def _pool_totals(tables: np.ndarray, most: np.ndarray) -> np.ndarray:
@@ -104,14 +103,18 @@ def _pearson(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return terms.sum((1, 2)), ((expected > 0).sum(2) - 1).clip(min=0).sum(1)
 
 
-def by_points(model: core.Model, points: Array, grid: core.Grid, n_points: int) -> Array:
-    """The probability of each number of points, by item and node."""
-    p = model.items.probabilities(model.trait(grid.nodes))
-    return contract("jkq,jkm->jmq", p, jax.nn.one_hot(points, n_points, dtype=p.dtype))
-
-
 @compiled
-def _joint(model: core.Model, points: Array, grid: core.Grid, n_points: int) -> Array:
-    return core.rest_score_tables(
-        by_points(model, points, grid, n_points), jnp.exp(grid.log_weights)
-    )
+def _items(
+    model: core.Model,
+    data: core.Patterns,
+    rule: core.Rule,
+    points: Array,
+    grid: core.Grid,
+    n_points: int,
+) -> tuple[Array, core.MeanSquares]:
+    def tables(group: core.Model) -> Array:
+        p = by_points(group, points, grid, n_points)
+        return core.rest_score_tables(p, jnp.exp(grid.log_weights))
+
+    theta = scores(model, data, rule).theta
+    return jax.lax.map(tables, model), core.mean_squares(model, data, theta, points.astype(float))

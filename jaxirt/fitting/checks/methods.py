@@ -6,10 +6,12 @@ from typing import Any
 import pandas as pd
 
 from jaxirt.fitting.checks.dependence import local_dependence
-from jaxirt.fitting.checks.item_fit import item_fit, person_fit
+from jaxirt.fitting.checks.item_fit import item_fit
 from jaxirt.fitting.checks.model_fit import model_fit
-from jaxirt.fitting.checks.reliability import reliability, sum_score_table
+from jaxirt.fitting.checks.person_fit import person_fit
+from jaxirt.fitting.checks.reliability import reliability
 from jaxirt.fitting.checks.subject import Subject
+from jaxirt.fitting.checks.sum_scores import sum_score_table
 from jaxirt.fitting.precision import float64
 
 

@@ -1,5 +1,6 @@
 """Against R mirt's figures, and against enumerating every pattern."""
 
+import functools
 import itertools
 import json
 
@@ -11,6 +12,8 @@ from scipy.linalg import null_space
 from scipy.special import softmax
 
 import jaxirt
+from jaxirt import core
+from jaxirt.fitting.programs import compiled
 from tests import oracles
 
 MODELS = {
@@ -79,6 +82,28 @@ def test_c2_the_full_table_and_sum_scores_match_enumeration():
     by_total = pd.DataFrame(joint(x)).groupby(every.sum(1) + 5).sum()
     eap = by_total @ theta / by_total.sum(axis=1)
     assert_allclose(fit.sum_score_table().loc[eap.index, "t_score"], 50 + 10 * eap, atol=1e-5)
+
+
+@pytest.mark.parametrize("n_items", [1, 2, 7])
+def test_rest_scores_match_convolving_the_other_items(n_items):
+    p, weights = np.random.default_rng(0).dirichlet(np.ones(3), (n_items, 2)), np.array([0.3, 0.7])
+    expected = np.zeros((n_items, 3, 2 * n_items + 1))
+    for j, q in np.ndindex(n_items, 2):
+        rest = functools.reduce(np.convolve, np.delete(p[:, q], j, axis=0), [1.0, 0, 0])
+        expected[j] += weights[q] * np.outer(p[j, q], rest)
+    assert_allclose(compiled(core.rest_score_tables)(p.mT, weights), expected, atol=1e-15)
+
+
+def test_zh_is_accurate_for_steep_items():
+    slope, steps = np.linspace(1, 6, 9), np.array([-1.0, 0.0, 1.0])
+    bank = jaxirt.from_parameters({"a": slope, "b1": -1.0, "b2": 0.0, "b3": 1.0})
+    table = jaxirt.simulate(bank, 200, seed=0)[bank.coding.names]
+    theta = bank.score(table)["theta"].to_numpy()
+    p = np.array([oracles.graded(a, -a * steps, theta) for a in slope]).clip(min=1e-300)
+    gaps = np.log(p) - (p * np.log(p)).sum(1, keepdims=True)
+    chosen = np.take_along_axis(gaps, table.to_numpy(int).T[:, None], axis=1)
+    zh = chosen.sum((0, 1)) / np.sqrt((p * gaps**2).sum((0, 1)))
+    assert_allclose(bank.person_fit(table)["zh"], zh, atol=1e-3)
 
 
 def test_missing_answers_are_used_or_counted_out(scale):

@@ -1,0 +1,20 @@
+"""Person fit."""
+
+import pandas as pd
+from jaxtyping import Array
+from scipy.special import ndtr
+
+from jaxirt import core
+from jaxirt.fitting.checks.subject import Subject, scores
+from jaxirt.fitting.programs import compiled
+
+
+def person_fit(subject: Subject) -> pd.DataFrame:
+    persons, rule = subject.persons()
+    zh = persons.by_row(_zh(subject.model, persons.patterns, rule))
+    return persons.table({"zh": zh, "p": ndtr(zh)})
+
+
+@compiled
+def _zh(model: core.Model, data: core.Patterns, rule: core.Rule) -> Array:
+    return core.standardised_likelihoods(model, data, scores(model, data, rule).theta)
