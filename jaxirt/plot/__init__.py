@@ -13,13 +13,8 @@ from jaxirt.plot.items import (
     test_information,
 )
 from jaxirt.plot.options import item_characteristics, probability, sensitivity, surprisal
-from jaxirt.plot.people import (
-    person_curves,
-    person_item_map,
-    score_densities,
-    score_distribution,
-    score_scatter,
-)
+from jaxirt.plot.people import person_curves, person_item_map, score_distribution
+from jaxirt.plot.scores import score_densities, score_scatter
 from jaxirt.plot.space import principal_components, probability_triangle, surprisal_surface
 from jaxirt.plot.structure import agreement, local_dependence, mutual_entropy, scree
 from jaxirt.plot.studies import coverage, recovery, score_recovery

@@ -2,7 +2,8 @@
 
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import matplotlib
@@ -14,14 +15,8 @@ from matplotlib.figure import Figure
 Target = Axes | Sequence[Axes] | np.ndarray | None
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-BLUE, RED, GREEN, AMBER, PINK, SKY = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#e69f00",
-    "#cc79a7",
-    "#56b4e9",
-)
+PALETTE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+BLUE, RED, GREEN, AMBER, PINK, SKY = PALETTE
 INK, GREY, FAINT = "#1f2933", "#7b8794", "#d9dee4"
 # Without this, a label with dollar signs would be set as a formula.
 TEXT: dict[str, Any] = {"parse_math": False, "usetex": False, "color": INK, "fontsize": 9}
@@ -74,6 +69,12 @@ class Panels:
                 axes.set_xlabel(x, **TEXT)
             if not self.own or k % self.columns == 0:
                 axes.set_ylabel(y, **TEXT)
+
+    def label_each(self, x: str, ys: Iterable[str]) -> None:
+        """Name the axes of panels that show different things."""
+        for axes, y in zip(self.axes, ys, strict=False):
+            axes.set_xlabel(x, **TEXT)
+            axes.set_ylabel(y, **TEXT)
 
     def legend(self, entries: Mapping[Any, Any], title: str | None = None) -> None:
         """One legend for all panels: above our own figure, or by the caller's last axes."""
@@ -129,9 +130,14 @@ def name_ticks(axis: Any, names: Sequence, **style: Any) -> None:
 
 
 def series_style(number: int) -> dict[str, Any]:
-    """A look for each of several models, groups or items."""
-    colours, dashes = (BLUE, RED, GREEN, AMBER, PINK, SKY), ("-", "--", "-.", "-", ":")
-    return {"color": colours[number % 6], "linestyle": dashes[number % 5], "linewidth": 1.7}
+    """A line's look for each of several models, groups or items. Dashes part repeated colours."""
+    dashes = ("-", "--", "-.", "-", ":")
+    return {"color": PALETTE[number % 6], "linestyle": dashes[number % 5], "linewidth": 1.7}
+
+
+def series_marks(n: int) -> list[tuple[str, str]]:
+    """A colour of its own, and a marker, for each of so many series that have no dashes."""
+    return list(zip(PALETTE[:n] if n <= 6 else ordered_colours(n), cycle("oDs^v"), strict=False))
 
 
 def ordered_colours(n: int) -> list[str]:

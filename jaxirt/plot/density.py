@@ -43,7 +43,7 @@ def indicators(fit: JPDFit, data: Any = None, *, ax: Target = None) -> Figure:
     y, weights = scores[column].to_numpy()[known], weights[known]
     if not len(y):
         raise ValueError("No row is complete, so there are no scores to plot.")
-    panels = Panels(ax, values.shape[1])
+    panels, somers_d = Panels(ax, values.shape[1]), fit.directionality()["somers_d"].to_dict()
     for axes, (name, series) in zip(panels.axes, values.items(), strict=True):
         x = series.to_numpy()[known]
         cuts = np.unique(x)
@@ -62,7 +62,7 @@ def indicators(fit: JPDFit, data: Any = None, *, ax: Target = None) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=bool((x == x.round()).all())))
         axes.margins(x=0.1)
         axes.set_ylim(y.min() - 0.05 * np.ptp(y), y.max() + 0.05 * np.ptp(y) + 1e-9)
-        heading(axes, name, f"Somers' D {fit.directionality()['somers_d'].to_dict()[name]:z.2f}")
+        heading(axes, name, f"Somers' D {somers_d[name]:z.2f}")
     panels.label("Value", "JPD index" if column == "index" else "Log density")
     return panels.figure
 

@@ -12,7 +12,15 @@ from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.units import Base
 from jaxirt.plot.along import LABELS, Along, Fits, Items, X, chosen, named, rate, unit
-from jaxirt.plot.canvas import FAINT, Panels, Target, heading, name_ticks, series_style
+from jaxirt.plot.canvas import (
+    FAINT,
+    Panels,
+    Target,
+    heading,
+    name_ticks,
+    series_marks,
+    series_style,
+)
 
 # More lines than this cannot be told apart in one panel.
 MOST_LINES = 12
@@ -67,9 +75,8 @@ def cumulative_scope(fit: Fits, *, base: Base = 2, ax: Target = None) -> Figure:
     for number, (name, model) in enumerate(fits.items()):
         index, style = Along(model, "index").index, series_style(number)
         label = f"{name or 'Scope'}: {model.scope(base=base):.1f}"
-        (entries[label],) = panels.axes[0].plot(
-            index, model.cumulative_scope(index, base=base), **style
-        )
+        lengths = model.cumulative_scope(index, base=base)
+        (entries[label],) = panels.axes[0].plot(index, lengths, **style)
         markers = model.markers(base=base)
         panels.axes[0].scatter(markers["index"], markers["arc_length"], 16, style["color"])
     panels.axes[0].set(xlim=(0, 100), ylim=(0, None))
@@ -86,9 +93,8 @@ def item_scopes(fit: Fits, *, base: Base = 2, ax: Target = None) -> Figure:
     panels = Panels(ax, size=(5.2, 0.7 + 0.2 * len(order)))
     axes, rows, entries = panels.axes[0], np.arange(len(order)), {}
     axes.hlines(rows, 0, np.max(scopes, axis=0)[order], FAINT, linewidth=1, zorder=0)
-    for number, (name, scope) in enumerate(zip(fits, scopes, strict=True)):
-        colour, marker = series_style(number)["color"], "oDs^v"[number % 5]
-        size = 36 / (1 + number)
+    for name, scope, (colour, marker) in zip(fits, scopes, series_marks(len(fits)), strict=True):
+        size = 36 / (1 + len(entries))
         entries[name] = axes.scatter(scope.iloc[order], rows, size, colour, marker=marker)
     name_ticks(axes.yaxis, scopes[0].index[order].tolist())
     axes.set(xlim=(0, None), ylim=(-0.7, len(order) - 0.3))
@@ -121,12 +127,9 @@ def test_information(
                 (entries[label],) = axes.plot(theta, table[column], **style)
                 axes.set_xlim(theta[0], theta[-1])
             top = max(top, 2 * table["se"].min())
-    limits = (0, None), (0, top)
-    for axes, label, ylim in zip(
-        panels.axes, ("Test information", "Standard error"), limits, strict=False
-    ):
-        axes.set_ylim(ylim)
-        Panels(axes).label(LABELS["theta"], label)
+    for axes, limit in zip(panels.axes, (None, top), strict=False):
+        axes.set_ylim(0, limit)
+    panels.label_each(LABELS["theta"], ("Test information", "Standard error"))
     if len(entries) > 1:
         for owner in [panels] if panels.own else map(Panels, panels.axes):
             owner.legend(entries)
@@ -166,7 +169,8 @@ def _by_item(
     together = isinstance(ax, Axes) and len(names) > 1
     if together and len(fits) > 1:
         raise ValueError("One panel holds several items or several models, but not both.")
-    panels, entries = Panels(ax, 1 if together else len(names), size=_size(names)), {}
+    size = (2.6, 1.8) if len(names) > 1 else None
+    panels, entries = Panels(ax, 1 if together else len(names), size=size), {}
     heights = np.concatenate([table.to_numpy().ravel() for table in tables])
     low, high = min(0, heights.min()), heights.max()
     for axes in panels.axes:
@@ -191,7 +195,3 @@ def _by_item(
             panels.legend(entries)
     panels.label(alongs[0].label, label)
     return panels.figure
-
-
-def _size(names: list) -> tuple[float, float] | None:
-    return (2.6, 1.8) if len(names) > 1 else None

@@ -1,7 +1,7 @@
 """A panel for each item, with a curve for each option."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
@@ -48,7 +48,7 @@ def probability(
         legend: Name the options.
         ax: Axes to draw on, one for each panel.
     """
-    return _draw("probability", fit, items, x, "M", points, bands, against, legend, ax)
+    return _draw("probability", fit, items, x, "M", ax, points, bands, against, legend)
 
 
 def surprisal(
@@ -67,7 +67,7 @@ def surprisal(
 
     The axis ends at a probability of 1 in 1,000.
     """
-    return _draw("surprisal", fit, items, x, base, points, bands, against, legend, ax)
+    return _draw("surprisal", fit, items, x, base, ax, points, bands, against, legend)
 
 
 def sensitivity(
@@ -77,7 +77,7 @@ def sensitivity(
 
     Choosing an option whose slope is negative pushes a person's score up.
     """
-    return _draw("sensitivity", fit, items, x, base, False, False, None, True, ax)
+    return _draw("sensitivity", fit, items, x, base, ax)
 
 
 def item_characteristics(fit: Fit, items: Items = None, *, ax: Target = None) -> Figure:
@@ -97,7 +97,8 @@ def item_characteristics(fit: Fit, items: Items = None, *, ax: Target = None) ->
             _lines(axes, along.x, curves[name], item, colours[name])
         else:
             axes.plot(along.x, curves[name].to_numpy()[:, 1], color=canvas.INK, linewidth=1.7)
-            axes.text(0.03, 0.98, f"P({canvas.short(list(item.labels)[-1], 20)})", **_corner(axes))
+            event = f"P({canvas.short(list(item.labels)[-1], 20)})"
+            axes.text(0.03, 0.98, event, transform=axes.transAxes, va="top", **SMALL)
             if "difficulty" in single:
                 axes.vlines(single["difficulty"], 0, 0.88, GREY, "dashed", linewidth=0.8)
         axes.set(xlim=along.limits, ylim=(0, 1.12), yticks=[0, 0.5, 1])
@@ -135,30 +136,25 @@ def _draw(
     items: Items,
     x: X,
     base: Base,
-    points: bool,
-    bands: bool,
-    against: Fit | None,
-    legend: bool,
     ax: Target,
+    points: bool = False,
+    bands: bool = False,
+    against: Fit | None = None,
+    legend: bool = True,
 ) -> Figure:
     fits = named(fit)
     names = chosen(fits | ({} if against is None else {"against": against}), items)
     alongs = [Along(model, x) for model in fits.values()]
     panels = Panels(ax, len(names) * len(fits), columns=len(fits) if len(fits) > 1 else None)
-    values: Callable[[Fit, np.ndarray], pd.DataFrame] = {
-        "probability": lambda model, index: model.probability(index),
-        "surprisal": lambda model, index: model.surprisal(index, base=base),
-        "sensitivity": lambda model, index: model.sensitivity(index, base=base, per="trait"),
-    }[quantity]
     # A likelihood of right and wrong is not one of the options chosen.
     comparable = len({tuple(model.coding.n_options) for model in fits.values()}) == 1
     keys = []
     for column, (title, along) in enumerate(zip(fits, alongs, strict=True)):
         model, own = along.fit, panels.axes[column :: len(fits)]
-        curves, scopes = values(model, along.index), model.item_scopes()
+        curves, scopes = _curves(quantity, model, along.index, base), model.item_scopes()
         shares = observed_shares(along) if points else None
         limits = model.bands(along.index, base=base) if bands else None
-        other = None if against is None else values(against, along.index)
+        other = None if against is None else _curves(quantity, against, along.index, base)
         colours = option_colours(_items(model, names))
         for row, (axes, item) in enumerate(zip(own, _items(model, names), strict=True)):
             name: Any = item.name
@@ -174,16 +170,7 @@ def _draw(
                 seen = seen if quantity == "probability" else -np.log(seen + 1e-300) / nats
                 at, each = np.repeat(shares.index, len(colour)), [*colour.values()] * len(seen)
                 axes.scatter(at, seen.ravel(), 14, each, linewidths=0.4, edgecolors="w", zorder=3)
-            if quantity == "probability":
-                axes.set(ylim=(0, 1.12), yticks=[0, 0.5, 1])
-            elif quantity == "surprisal":
-                axes.set_ylim(0, -math.log(RAREST) / nats / 0.9)
-                below_markers = TransformedBbox(Bbox([[0, 0], [1, 0.9]]), axes.transAxes)
-                for artist in (*axes.lines, *axes.collections):
-                    artist.set_clip_box(below_markers)
-            else:
-                axes.axhline(0, color=GREY, linewidth=0.6, zorder=1)
-                axes.margins(y=0.15)
+            _vertical_axis(axes, quantity, nats)
             axes.set_xlim(along.limits)
             along.mark(axes)
             detail = f"scope {scopes[name]:.1f} bits"
@@ -198,6 +185,28 @@ def _draw(
     if legend:
         _legends(panels, keys)
     return panels.figure
+
+
+def _curves(quantity: Quantity, fit: Fit, index: np.ndarray, base: Base) -> pd.DataFrame:
+    if quantity == "probability":
+        return fit.probability(index)
+    if quantity == "surprisal":
+        return fit.surprisal(index, base=base)
+    return fit.sensitivity(index, base=base, per="trait")
+
+
+def _vertical_axis(axes: Axes, quantity: Quantity, nats: float) -> None:
+    """Leave room at the top for the names of the percentile markers."""
+    if quantity == "probability":
+        axes.set(ylim=(0, 1.12), yticks=[0, 0.5, 1])
+    elif quantity == "surprisal":
+        axes.set_ylim(0, -math.log(RAREST) / nats / 0.9)
+        below_markers = TransformedBbox(Bbox([[0, 0], [1, 0.9]]), axes.transAxes)
+        for artist in (*axes.lines, *axes.collections):
+            artist.set_clip_box(below_markers)
+    else:
+        axes.axhline(0, color=GREY, linewidth=0.6, zorder=1)
+        axes.margins(y=0.15)
 
 
 def _items(fit: Fit, names: list) -> list[Item]:
@@ -226,10 +235,6 @@ def _bands(axes: Axes, x: np.ndarray, bands: Any, quantity: str, colours: dict) 
     )
     for colour, lower, upper in zip(colours.values(), low, high, strict=True):
         axes.fill_between(x, lower, upper, color=colour, alpha=0.16, linewidth=0)
-
-
-def _corner(axes: Axes) -> dict[str, Any]:
-    return SMALL | {"transform": axes.transAxes, "va": "top"}
 
 
 def _legends(panels: Panels, keys: list[tuple[Axes, dict]]) -> None:

@@ -1,7 +1,7 @@
-"""People's scores."""
+"""People on one scale: their scores, their curves, and the items beside them."""
 
 from collections.abc import Mapping
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
-from scipy.ndimage import gaussian_filter1d
 
-from jaxirt.data.codes import listing
 from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.results import Fit
 from jaxirt.plot.along import LABELS, Along
@@ -31,9 +29,8 @@ from jaxirt.plot.canvas import (
     short,
 )
 
-Scores = Mapping[str, Any] | pd.DataFrame
-
 MOST_PEOPLE = 60
+_BESIDE: dict[str, Any] = SMALL | {"ha": "right", "va": "center", "fontweight": "bold"}
 
 
 def score_distribution(
@@ -45,6 +42,8 @@ def score_distribution(
 ) -> Figure:
     """A histogram of one score. `cutoffs` gives each category's lowest score: `{"Mild": 5}`."""
     series = pd.Series(scores).astype(float)  # pyright: ignore
+    if weights is not None and np.shape(weights) != series.shape:
+        raise ValueError(f"weights needs one number for each of the {len(series):,} scores.")
     known = np.isfinite(series.to_numpy())
     values = series.to_numpy()[known]
     counts = np.ones(len(values)) if weights is None else np.asarray(weights, float)[known]
@@ -65,9 +64,8 @@ def score_distribution(
         )
         below = below + heights
     panels.axes[0].set_ylim(0, 1.05 * below.max())
-    panels.axes[0].xaxis.set_major_locator(
-        MaxNLocator("auto", steps=[1, 2, 5], integer=bool(whole))
-    )
+    ticks = MaxNLocator("auto", steps=[1, 2, 5], integer=bool(whole))
+    panels.axes[0].xaxis.set_major_locator(ticks)
     panels.label(short(series.name or "Score", 48), "People")
     if cutoffs:
         panels.legend(entries)
@@ -146,51 +144,5 @@ def person_item_map(fit: ParametricFit, data: Any = None, *, ax: Target = None) 
     return panels.figure
 
 
-def score_densities(scores: Scores, *, ax: Target = None) -> Figure:
-    """The densities of several scores, each rescaled to run from 0 to 10."""
-    table, panels, entries = _columns(scores), Panels(ax), {}
-    edges = np.linspace(0, 10, 401)
-    for number, (name, column) in enumerate(table.items()):
-        values = column.dropna().to_numpy()
-        values = 10 * (values - values.min()) / (np.ptp(values) or 1)
-        # Silverman's width, but no narrower than the gaps between a sum score's values.
-        gap = np.median(np.diff(np.unique(np.append(values, 10))))
-        width = max(1.06 * values.std() * len(values) ** -0.2, 0.7 * gap) / edges[1]
-        density = gaussian_filter1d(np.histogram(values, edges, density=True)[0], width)
-        (entries[name],) = panels.axes[0].plot(edges[1:] - 0.0125, density, **series_style(number))
-    panels.axes[0].set(xlim=(0, 10), ylim=(0, None))
-    panels.label("Score, rescaled to 0-10", "Density")
-    panels.legend(entries)
-    return panels.figure
-
-
-def score_scatter(scores: Scores, *, against: Any = None, ax: Target = None) -> Figure:
-    """Each pair of scores, or each score `against` one of them, with their rank correlation."""
-    table = _columns(scores)
-    if table.shape[1] < 2 or (against is not None and against not in table):
-        raise ValueError(f"Give two scores or more, and against= one of {listing(table.columns)}.")
-    pairs = [(name, against) for name in table if name != against]
-    pairs = list(combinations(table, 2)) if against is None else pairs
-    panels = Panels(ax, len(pairs), size=(2.8, 2.6) if len(pairs) > 1 else (4.4, 3.8))
-    for axes, pair in zip(panels.axes, pairs, strict=True):
-        both = table[list(pair)].dropna()
-        x, y = both.drop_duplicates().to_numpy().T
-        opacity = np.clip(25 / len(x) ** 0.6, 0.05, 0.7) if len(x) else 1
-        axes.scatter(x, y, 9, BLUE, alpha=opacity, linewidths=0, rasterized=True)
-        heading(axes, "", f"Spearman {both.corr('spearman').iloc[0, 1]:.3f}")
-        Panels(axes).label(*map(short, pair))
-    return panels.figure
-
-
-_BESIDE: dict[str, Any] = SMALL | {"ha": "right", "va": "center", "fontweight": "bold"}
-
-
 def _edges(values: np.ndarray) -> np.ndarray:
     return np.histogram_bin_edges(values, int(np.clip(len(values) ** 0.5, 10, 40)))
-
-
-def _columns(scores: Scores) -> pd.DataFrame:
-    table = pd.DataFrame(scores).astype(float).replace([np.inf, -np.inf], np.nan)
-    if empty := [name for name, column in table.items() if column.isna().all()]:
-        raise ValueError(f"The score {listing(empty)} has no finite values to plot.")
-    return table

@@ -1,16 +1,22 @@
 """Observed shares of the options, to set beside their curves."""
 
+import jax
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from jaxtyping import Array
 
+from jaxirt import core
+from jaxirt.core.patterns import Chunk, Lookup
+from jaxirt.fitting import scoring
 from jaxirt.fitting.parametric import ParametricFit
+from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.surprisal import SurprisalFit
 from jaxirt.plot.along import N_POINTS, Along
 
-# The number of people whose curves are held at a time.
-BLOCK = 6000
+N_BINS = 16
+# With fewer people than this, neighbouring bins are joined.
+FEW = 600
 
 
 def observed_shares(along: Along) -> pd.DataFrame | None:
@@ -28,16 +34,24 @@ def observed_shares(along: Along) -> pd.DataFrame | None:
         return None
     if isinstance(fit, ParametricFit) and len(fit.coding.groups) > 1:
         fit = fit.group(fit.coding.groups[0])
-    data, n_bins = fit.responses(), 8 if fit.n_persons < 600 else 16
-    index = (np.arange(N_POINTS) + 0.5) * 100 / N_POINTS
-    options, weights, mask = fit.coding.options(data), data.row_weights(), fit.coding.mask
-    counts = np.zeros((*mask.shape, n_bins))
-    for rows in np.array_split(np.arange(len(data)), 1 + len(data) // BLOCK):
-        curves = fit.person_curves(data.take(rows), index=index).to_numpy()
-        mass = softmax(-curves, axis=1).reshape(len(rows), n_bins, -1).sum(2) * weights[rows, None]
-        for option in range(mask.shape[1]):
-            counts[:, option] += (options[:, rows] == option) @ mass
+    (items, axis), index = fit.common_curves(), (np.arange(N_POINTS) + 0.5) * 100 / N_POINTS
+    patterns = scoring.people(fit.coding, fit.responses(), sparse=True).patterns
+    n_bins, mask = N_BINS // 2 if fit.n_persons < FEW else N_BINS, fit.coding.mask
+    counts = _counts(items, patterns, axis.trait(index)).reshape(*mask.shape, n_bins, -1).sum(3)
     total = counts.sum(1, keepdims=True)
     shares = counts / np.where(total >= 1, total, np.nan)
     places = along.place(index).reshape(n_bins, -1).mean(1)
     return pd.DataFrame(shares[mask].T, places, fit.coding.columns())
+
+
+@compiled
+def _counts(items: core.Items, data: core.Patterns, theta: Array) -> Array:
+    """The expected number who chose each option in each bin of equally likely trait values."""
+    lookup = data.lookup(items.log_probabilities(theta[:, None]))
+
+    def add(chunk: Chunk) -> Lookup:
+        posterior = jax.nn.softmax(chunk.total(lookup), axis=0)
+        return chunk.tally(posterior.reshape(N_BINS, -1, len(chunk.weights)).sum(1))
+
+    # A first option's count is what the others leave, which rounding can take below zero.
+    return data.by_option(data.sum(add), items.mask.shape[1]).clip(min=0)

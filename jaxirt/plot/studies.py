@@ -1,13 +1,12 @@
 """The results of a simulation study, with a colour for each condition."""
 
-from collections.abc import Iterator
 from typing import Any, Literal
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from jaxirt.fitting.studies import Study
-from jaxirt.plot.canvas import FAINT, GREY, Panels, Target, heading, series_style
+from jaxirt.plot.canvas import FAINT, GREY, Panels, Target, heading, series_marks
 
 _QUANTITIES = {"estimate": "Estimate", "bias": "Bias", "rmse": "RMSE"}
 _SIZE = (3.1, 2.8)
@@ -30,9 +29,8 @@ def recovery(
         table = table.assign(y=y, lower=y - reach, upper=y + reach)
     panels = _against_truth(study, table, _QUANTITIES[quantity], ax)
     for axes in panels.axes:
-        start = axes.get_xlim()[0]
-        through = (start, start) if quantity == "estimate" else (start, 0)
-        axes.axline(through, slope=quantity == "estimate", color=GREY, linewidth=0.8, zorder=0)
+        start, slope = axes.get_xlim()[0], float(quantity == "estimate")
+        axes.axline((start, slope * start), slope=slope, color=GREY, linewidth=0.8, zorder=0)
     return panels.figure
 
 
@@ -57,30 +55,30 @@ def coverage(study: Study, *, confidence: float = 0.95, ax: Target = None) -> Fi
 def score_recovery(study: Study, *, ax: Target = None) -> Figure:
     """Bias and RMSE along the trait: of the model's scores (solid) and sum scores (dashed)."""
     table, panels, entries = study.recovery(), Panels(ax, 2, size=(3.7, 2.9)), {}
-    for number, (name, rows) in enumerate(_conditions(study, table, "factor")):
+    for name, rows, colour, _ in _conditions(study, table, "factor"):
         for score, part in rows.groupby("score"):
-            style = series_style(number) | {"linestyle": "-" if score == "model" else "--"}
+            dashes = "-" if score == "model" else "--"
             label = f"{name}: {score} score" if name else f"{score} score".capitalize()
             for axes, column in zip(panels.axes, ("bias", "rmse"), strict=True):
-                y, reach = part[column], 1.96 * part[f"{column}_mcse"]
-                (entries[label],) = axes.plot(part["theta"], y, **style)
-                shade = {"color": style["color"], "alpha": 0.15, "linewidth": 0}
-                axes.fill_between(part["theta"], y - reach, y + reach, **shade)
-    for axes, label in zip(panels.axes, ("Bias", "RMSE"), strict=True):
+                x, y, reach = part["theta"], part[column], 1.96 * part[f"{column}_mcse"]
+                (entries[label],) = axes.plot(x, y, dashes, color=colour, lw=1.7)
+                axes.fill_between(x, y - reach, y + reach, color=colour, alpha=0.15, lw=0)
+    for axes in panels.axes:
         axes.axhline(0, color=GREY, linewidth=0.8, zorder=0)
-        Panels(axes).label("True trait (standard units)", label)
+    panels.label_each("True trait (standard units)", ("Bias", "RMSE"))
     panels.legend(entries)
     return panels.figure
 
 
-def _conditions(study: Study, table: pd.DataFrame, *more: str) -> Iterator[tuple[str, Any]]:
+def _conditions(study: Study, table: pd.DataFrame, *more: str) -> list[tuple[str, Any, str, str]]:
+    """Each condition's name, rows, colour and marker."""
     keys = [key for key in (*study.cells[0].labels, *more) if key in table]
-    if not keys:
-        yield "", table
-        return
-    for levels, rows in table.groupby(keys, sort=False):
+    parts = list(table.groupby(keys, sort=False)) if keys else [((), table)]
+    conditions = []
+    for (levels, rows), marks in zip(parts, series_marks(len(parts)), strict=True):
         words = [x if isinstance(x, str) else f"{k} {x}" for k, x in zip(keys, levels, strict=True)]
-        yield ", ".join(words), rows
+        conditions.append((", ".join(words), rows, *marks))
+    return conditions
 
 
 def _against_truth(study: Study, table: pd.DataFrame, label: str, ax: Target) -> Panels:
@@ -88,12 +86,11 @@ def _against_truth(study: Study, table: pd.DataFrame, label: str, ax: Target) ->
         raise ValueError("The fitted models share no parameter with the truth, or none converged.")
     kinds = table["parameter"].unique()
     panels, entries = Panels(ax, len(kinds), size=_SIZE), {}
-    conditions = list(_conditions(study, table))
+    conditions = _conditions(study, table)
     for axes, kind in zip(panels.axes, kinds, strict=True):
         heading(axes, kind.capitalize())
-        for number, (name, rows) in enumerate(conditions):
-            own, colour = rows[rows["parameter"] == kind], series_style(number)["color"]
-            marker = "oDs^v"[number % 5]
+        for name, rows, colour, marker in conditions:
+            own = rows[rows["parameter"] == kind]
             axes.vlines(own["truth"], own["lower"], own["upper"], colour, linewidth=1, alpha=0.5)
             entries[name] = axes.scatter(own["truth"], own["y"], 14, colour, marker=marker)
     panels.label("True value", label)

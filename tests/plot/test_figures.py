@@ -214,6 +214,14 @@ def test_study_plots_show_the_summary(graded):
     assert legibility.faults(figure) == legibility.faults(figures["coverage"]) == []
 
 
+def test_each_of_many_conditions_has_its_own_colour(graded):
+    study = jaxirt.study(graded, n=list(range(250, 320, 10)), replications=8)
+    dots = plot.recovery(study).axes[0].collections[1::2]
+    assert len({tuple(x.get_facecolor()[0]) for x in dots}) == 7
+    lines = plot.score_recovery(study).axes[0].lines[:-1]
+    assert len({(line.get_color(), line.get_linestyle()) for line in lines}) == 14
+
+
 @pytest.mark.parametrize(
     ("draw", "message"),
     [
@@ -225,6 +233,7 @@ def test_study_plots_show_the_summary(graded):
         (lambda fit: plot.by_group(fit), "one group"),
         (lambda fit: plot.person_curves(fit, fit.data), "at most 60 people"),
         (lambda fit: plot.score_distribution([np.nan]), "no finite scores"),
+        (lambda fit: plot.score_distribution([1, 2], weights=[1]), "each of the 2 scores"),
     ],
 )
 def test_errors_name_the_cause(graded, draw, message):
