@@ -95,11 +95,12 @@ def minimize(
             gain = contract("p,p->", gradient, direction) / 2
             length = jnp.minimum(1, MAX_MOVE / jnp.abs(move(whitener, direction)).max())
             enough = now.value - 2e-4 * now.length * now.gain + rounding * jnp.abs(value)
-            return optax.tree.where(
+            better = _Search(w, value, direction, gain, length, memory, now.evaluations)
+            return jax.lax.cond(
                 (value <= enough) & jnp.isfinite(value + gain),
-                _Search(w, value, direction, gain, length, memory, now.evaluations + 1),
-                now._replace(length=now.length / 3, evaluations=now.evaluations + 1),
-            )
+                lambda: better,
+                lambda: now._replace(length=now.length / 3),
+            )._replace(evaluations=now.evaluations + 1)
 
         def searching(now: _Search) -> Array:
             # A negative gain means that the memory holds negative curvature: start afresh.

@@ -1,10 +1,12 @@
 """What a fitted item model says about people."""
 
+import functools
 from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
+from jaxtyping import Array
 from numpy.typing import ArrayLike
 
 from jaxirt import core
@@ -20,8 +22,9 @@ from jaxirt.fitting.programs import compiled, padded
 from jaxirt.fitting.progress import progress
 
 _eap = compiled(core.eap)
-_plausible = compiled(lambda *args: core.plausible_values(*args[:3], key=jax.random.key(args[3])))
 _log_likelihoods = compiled(core.log_likelihoods)
+# Plausible values that one call draws for each person.
+AT_ONCE = 5
 
 
 class Persons(Curves):
@@ -51,21 +54,25 @@ class Persons(Curves):
         self._require_normal_trait("Drawing plausible values")
         if draws < 1:
             raise ValueError(f"draws must be at least 1, not {draws}.")
-        dims, columns = len(self.factors), {}
+        dims = len(self.factors)
         persons = scoring.people(
             self.coding, self.responses(data), narrow=dims > 1, merge=False, sparse=True
         )
-        seeds = np.random.default_rng(seed).integers(2**31, size=(draws, 2))
-        with progress("Drawing", draws) as bar:
-            for number, (rule_seed, draw_seed) in enumerate(seeds):
+        rule_seeds, seeds = np.random.default_rng(seed).integers(2**31, size=(draws, 2)).T
+        # A grid's posteriors serve several draws. Sampled points serve one, or draws would repeat.
+        size, values = AT_ONCE if dims == 1 else 1, []
+        with progress("Drawing", -(-draws // size)) as bar:
+            for first in range(0, draws, size):
                 if dims == 1:
                     rule = grids.drawing_grid(self.grouped, persons.longest)
                 else:
-                    rule = Sampling(dims, 512).seeded(self.grouped, persons.patterns, rule_seed)
-                values = _plausible(self.grouped, persons.patterns, rule, np.array(draw_seed))
-                columns |= self._by_factor(**{f"pv{number + 1}": persons.by_row(values)})
+                    sampling = Sampling(dims, 512)
+                    rule = sampling.seeded(self.grouped, persons.patterns, rule_seeds[first])
+                own = np.resize(seeds[first:], size)
+                values.extend(_plausible(self.grouped, persons.patterns, rule, own))
                 bar.update()
-        return pd.DataFrame(columns, persons.ids)
+        columns = {f"pv{n + 1}": persons.by_row(x) for n, x in enumerate(values[:draws])}
+        return pd.DataFrame(self._by_factor(**columns), persons.ids)
 
     def minima(self, data: Any = None) -> pd.DataFrame:
         """Every minimum of F for the people who have several, lowest first.
@@ -109,9 +116,14 @@ class Persons(Curves):
         return scoring.people(self.coding, self.responses(data), narrow=narrow, sparse=sparse)
 
     def _rule(self, persons: scoring.People) -> core.Rule:
-        if self.plan is None or len(self.factors) == 1:
-            return self.axis.grid(self.grouped, persons.longest)
-        return self.plan.rule(self.grouped, persons.patterns)
+        if self.plan is not None and len(self.factors) > 1:
+            return self.plan.rule(self.grouped, persons.patterns)
+        return self.axis.grid(self.grouped, persons.longest) if persons.longest else self._grid
+
+    @functools.cached_property
+    def _grid(self) -> core.Grid:
+        """For people who may answer every item."""
+        return self.axis.grid(self.grouped)
 
     def _by_factor(self, **columns: Any) -> dict[str, np.ndarray]:
         """Split arrays whose last axis is factors; with several, names end in the factor's."""
@@ -159,3 +171,9 @@ class Persons(Curves):
     def _require_normal_trait(self, wanted: str) -> None:
         if not isinstance(self.axis, NormalAxis):
             raise ValueError(f"{wanted} needs a normal trait, which the cycle does not have.")
+
+
+@compiled
+def _plausible(model: core.Model, data: core.Patterns, rule: Any, seeds: Array) -> Array:
+    draw = functools.partial(core.plausible_values, model, data, rule)
+    return jax.vmap(lambda seed: draw(key=jax.random.key(seed)))(seeds)

@@ -100,4 +100,4 @@ def _echelon(slope: np.ndarray, shared: np.ndarray | None) -> tuple[np.ndarray, 
     return rotation * np.where((slope @ rotation).sum(0) < 0, -1, 1), kept
 
 
-_initial = compiled(initial)
+_initial = compiled(initial, light=True)

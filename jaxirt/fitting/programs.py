@@ -14,20 +14,26 @@ from jaxirt.fitting.precision import float64
 
 # XLA's options for a CPU. Quick ones compile in less than half the time and run up to twice as
 # slowly, which on small data is a millisecond. Most of that gain is from an older code generator,
-# which later versions of JAX no longer have.
+# which later versions of JAX no longer have. The two passes left out add a kernel for each long sum
+# and each constant of a loop. Hasty ones halve the time again, and run several times as slowly.
 THOROUGH: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-QUICK = THOROUGH | {"xla_backend_optimization_level": 1, "xla_cpu_parallel_codegen_split_count": 2}
+QUICK = THOROUGH | {
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_parallel_codegen_split_count": 2,
+    "xla_disable_hlo_passes": "tree_reduction_rewriter,while-loop-invariant-code-motion",
+}
 if jax.__version_info__ < (0, 11):
     QUICK["xla_cpu_use_fusion_emitters"] = False
+HASTY = QUICK | {"xla_backend_optimization_level": 0}
 
 _ARRAYS = np.ndarray, np.generic, jax.Array
 
 
-def compiled(function: Callable, *, hot: bool = False) -> Callable[..., Any]:
+def compiled(function: Callable, *, hot: bool = False, light: bool = False) -> Callable[..., Any]:
     """Compile for double precision, with every argument static that is no array.
 
     Results are NumPy: JAX's would drop to float32 afterwards. A `hot` function does much work even
-    on small data, and is always worth optimising.
+    on small data, and is always worth optimising. A `light` one does next to none there.
     """
 
     def run(frame: tuple, arrays: list) -> Any:
@@ -49,7 +55,7 @@ def compiled(function: Callable, *, hot: bool = False) -> Callable[..., Any]:
         leaves, structure = jax.tree.flatten((args, kwargs))
         others = tuple(... if isinstance(x, _ARRAYS) else x for x in leaves)
         arrays = [x for x, other in zip(leaves, others, strict=True) if other is ...]
-        options = THOROUGH if hot or any(map(_is_large, args)) else QUICK
+        options = THOROUGH if hot or any(map(_is_large, args)) else HASTY if light else QUICK
         results = jitted(*options.items())((structure, others), arrays)
         return jax.tree.map(np.asarray if jax.process_count() == 1 else _on_host, results)
 

@@ -31,12 +31,24 @@ def log_between(link: Link, eta: Array, upper: Array, lower: Array) -> Array:
     high, low = eta + upper, eta + lower
     if link == "logit":
         # sigmoid(a) - sigmoid(b) = sigmoid(a) sigmoid(-b) (1 - exp(b - a))
-        return log_cdf(link, high) + log_cdf(link, -low) + _log_gap(lower - upper)
+        return _log_sigmoids(high, -low) + _log_gap(lower - upper)
     # By symmetry, work in the left tail, where the logarithms keep their digits.
     right = high + low > 0
     large = log_cdf(link, jnp.where(right, -low, high))
     small = log_cdf(link, jnp.where(right, -high, low))
     return large + _log_gap(jnp.where(lower == upper, 0, small - large))
+
+
+@jax.custom_jvp
+def _log_sigmoids(a: Array, b: Array) -> Array:
+    """`log_sigmoid(a) + log_sigmoid(b)` with one logarithm, in a third of the kernels."""
+    x, y = jnp.exp(-jnp.abs(a)), jnp.exp(-jnp.abs(b))
+    return jnp.minimum(a, 0) + jnp.minimum(b, 0) - jnp.log1p(x + y + x * y)
+
+
+_log_sigmoids.defjvps(
+    lambda da, _, a, b: da * jax.lax.logistic(-a), lambda db, _, a, b: db * jax.lax.logistic(-b)
+)
 
 
 def _log_gap(x: Array) -> Array:
