@@ -3,7 +3,7 @@ BIN := .venv/bin
 # EXTRA=cuda installs JAX for NVIDIA GPUs too.
 comma := ,
 
-.PHONY: demo test test-all lint docs bench sweep
+.PHONY: demo test test-all lint docs bench bench-gpu sweep
 
 demo: .venv/installed
 	$(BIN)/jaxirt demo --out results/demo --overwrite
@@ -25,6 +25,9 @@ docs: .venv/installed-docs
 
 bench: .venv/installed-bench$(EXTRA:%=+%)
 	$(BIN)/python -m benchmarks $(ROWS)
+
+bench-gpu: .venv/installed$(EXTRA:%=-%)
+	$(BIN)/python -m benchmarks.accelerator $(ROWS)
 
 sweep: .venv/installed-bench$(EXTRA:%=+%)
 	$(BIN)/python -m benchmarks.sweep $(ROWS)

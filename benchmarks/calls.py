@@ -19,19 +19,23 @@ N_ITEMS = 14
 
 
 class Call(NamedTuple):
-    """`ours` takes a `Scene` whose attribute `needs` is ready. `most` is the most people."""
+    """`ours` takes a `Scene` whose attribute `needs` is ready.
+
+    A `heavy` call makes many fits, and so takes up to minutes on a million people.
+    """
 
     ours: Callable
     needs: str = "table"
     peer: Callable | None = None
-    most: float = np.inf
+    heavy: bool = False
 
 
-def answers(n_persons, ragged, seed):
-    """Items of six options. Ragged ones have two to six, and a tenth missing, which is -1."""
+def answers(n_persons, kind, seed):
+    """Items of six options, or if "uneven" two to six. If "missing", a tenth of answers are -1."""
     x = data.graded(n_persons, N_ITEMS, 6, seed)
-    if ragged:
+    if kind == "uneven":
         x = x * np.resize([2, 3, 4, 5, 6], N_ITEMS) // 6
+    if kind == "missing":
         x[np.random.default_rng(seed).random(x.shape) < 0.1] = -1
     return x
 
@@ -43,7 +47,8 @@ class Scene:
         import jaxirt
 
         self.jaxirt, self.folder = jaxirt, Path(tempfile.mkdtemp(dir=folder))
-        self.table = pd.DataFrame(np.where(x < 0, np.nan, x) if x.min() < 0 else x).add_prefix("q")
+        self.array = np.where(x < 0, np.nan, x) if x.min() < 0 else x
+        self.table = pd.DataFrame(self.array).add_prefix("q")
         self.few = self.table.iloc[:, :5]
 
     @functools.cached_property
@@ -70,8 +75,8 @@ class Scene:
         subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, check=True)
 
 
-def _plain(name, most=np.inf):
-    return Call(lambda s: getattr(s.jaxirt, name)(s.table), most=most)
+def _plain(name, heavy=False):
+    return Call(lambda s: getattr(s.jaxirt, name)(s.table), heavy=heavy)
 
 
 def _check(name):
@@ -80,7 +85,7 @@ def _check(name):
 
 def _scores(method):
     peer = partial(contenders.mirt_scores, method=method)
-    return Call(lambda s: s.fit.score(s.table, method=method), "fit", peer)
+    return Call(lambda s: s.fit.score(s.array, method=method), "fit", peer)
 
 
 def _saved(s):
@@ -92,7 +97,6 @@ def _halves(s):
     return s.table.assign(half=np.arange(len(s.table)) % 2)
 
 
-MEDIUM = 20_000
 CALLS = {
     "read": Call(lambda s: s.jaxirt.read(s.file), "file"),
     "fit, graded": Call(lambda s: s.fit, peer=contenders.mirt_fit),
@@ -134,16 +138,16 @@ CALLS = {
         )
     },
     "polyserial": Call(lambda s: s.jaxirt.polyserial(s.table, s.table.sum(axis=1))),
-    "parallel_analysis": _plain("parallel_analysis", MEDIUM),
-    "dif": Call(lambda s: s.jaxirt.dif(_halves(s), group="half"), most=MEDIUM),
-    "fit_surprisal": Call(lambda s: s.curves, most=MEDIUM),
+    "parallel_analysis": _plain("parallel_analysis", heavy=True),
+    "dif": Call(lambda s: s.jaxirt.dif(_halves(s), group="half"), heavy=True),
+    "fit_surprisal": Call(lambda s: s.curves, heavy=True),
     "fit_surprisal, cycle": Call(lambda s: s.jaxirt.fit_surprisal(s.table, method="cycle")),
     "score, index": Call(lambda s: s.fit.score(method="index"), "fit"),
-    "cross_validate": _plain("cross_validate", MEDIUM),
+    "cross_validate": _plain("cross_validate", heavy=True),
     "mutual_entropy_test, 99 draws": Call(
         lambda s: s.jaxirt.mutual_entropy_test(s.table, by=s.fit, replications=99),
         "fit",
-        most=MEDIUM,
+        heavy=True,
     ),
     "fit_jpd, 5 columns": Call(lambda s: s.jpd.score()),
     "compare_scores": Call(
@@ -151,19 +155,19 @@ CALLS = {
         "fit",
     ),
     "study, 16 replications": Call(
-        lambda s: s.jaxirt.study(s.fit, len(s.table), 16), "fit", most=MEDIUM
+        lambda s: s.jaxirt.study(s.fit, len(s.table), 16), "fit", heavy=True
     ),
-    "bootstrap, 16 replications": Call(lambda s: s.jaxirt.bootstrap(s.fit, 16), "fit", most=MEDIUM),
-    "plot.probability": Call(lambda s: s.jaxirt.plot.probability(s.fit), "fit", most=MEDIUM),
+    "bootstrap, 16 replications": Call(lambda s: s.jaxirt.bootstrap(s.fit, 16), "fit", heavy=True),
+    "plot.probability": Call(lambda s: s.jaxirt.plot.probability(s.fit), "fit"),
     "jaxirt analyze": Call(
-        lambda s: s.command("analyze", "x.csv", "--out", "a"), "file", most=MEDIUM
+        lambda s: s.command("analyze", "x.csv", "--out", "a"), "file", heavy=True
     ),
     "jaxirt score": Call(
-        lambda s: s.command("score", "a/graded.jaxirt", "x.csv"), "file", most=MEDIUM
+        lambda s: s.command("score", "a/graded.jaxirt", "x.csv"), "file", heavy=True
     ),
     "jaxirt jpd": Call(
         lambda s: s.command("jpd", "x.csv", "--items", "q0,q1,q2,q3,q4", "--out", "j"),
         "file",
-        most=MEDIUM,
+        heavy=True,
     ),
 }

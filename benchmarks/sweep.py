@@ -3,6 +3,7 @@
 Run `make sweep`, or `python -m benchmarks.sweep [WORD ...]` for some calls.
 """
 
+import math
 import statistics
 import sys
 import tempfile
@@ -15,13 +16,15 @@ from benchmarks.contenders import available
 from benchmarks.page import begin, line
 from benchmarks.timing import fresh_process, race
 
-# People, and whether answers are missing and option counts uneven.
-SETTINGS = [(n, ragged) for n in (300, 20_000, 1_000_000) for ragged in (False, True)]
-# A call that is quicker than this many seconds is repeated; a peer is stopped after the second.
-QUICK, PATIENCE = 0.3, 3
+SIZES, KINDS = (300, 20_000, 1_000_000), ("complete", "missing", "uneven")
+# How many data sets each size has. The first is for the first call.
+DATA_SETS = {300: 10, 20_000: 4, 1_000_000: 2}
+# In seconds: a quick call is repeated, a peer is stopped past its patience, and on the largest data
+# a slow first call is the only one, as compiling is a small part of it.
+QUICK, PATIENCE, SLOW = 0.1, 3, 15
 
 
-def ours(names, n_persons, ragged):
+def ours(names, n_persons, kind):
     """In one process, as a user works: each call's first and warm time, and programs compiled."""
     import jax
 
@@ -29,8 +32,8 @@ def ours(names, n_persons, ragged):
     events, results = [], {}
     jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
     with tempfile.TemporaryDirectory() as folder:
-        seeds = range(4 if n_persons < 100_000 else 2)
-        scenes = [Scene(answers(n_persons, ragged, seed), folder) for seed in seeds]
+        seeds = range(DATA_SETS[n_persons])
+        scenes = [Scene(answers(n_persons, kind, seed), folder) for seed in seeds]
         for name in names:
             call, times = CALLS[name], []
             for scene in scenes:
@@ -41,9 +44,9 @@ def ours(names, n_persons, ragged):
                 times.append(time.perf_counter() - began)
                 if len(times) == 1:
                     programs = sum("backend_compile" in event for event in events)
-                elif times[-1] > QUICK:
+                if times[-1] > (QUICK if times[1:] else SLOW if n_persons > 20_000 else math.inf):
                     break
-            results[name] = times[0], statistics.median(times[1:]), programs
+            results[name] = times[0], statistics.median(times[1:] or times), programs
     return results
 
 
@@ -52,7 +55,7 @@ def cell(name, setting, first, warm, programs):
     if peer is None or not available("Python mirt"):
         return text
     try:
-        theirs = race({"peer": peer}, partial(answers, *setting), PATIENCE, QUICK)["peer"]
+        theirs = race({"peer": peer}, partial(answers, *setting), PATIENCE, 3 * QUICK)["peer"]
     except (ValueError, RuntimeError):
         return f"{text}; peer fails"
     return f"{text}; **{'>' * theirs.stopped}{theirs.warm / warm:.1f}x**"
@@ -61,22 +64,24 @@ def cell(name, setting, first, warm, programs):
 def main(words):
     begin()
     names = [name for name in CALLS if not words or any(word in name for word in words)]
-    cells = {}
-    for setting in SETTINGS:
-        # The commands take a minute, and run on complete data alone.
-        wanted = [
-            name
-            for name in names
-            if setting[0] <= CALLS[name].most and not (setting[1] and name.startswith("jaxirt"))
-        ]
-        with fresh_process() as pool:
-            results = pool.submit(ours, wanted, *setting).result()
-        cells |= {(name, setting): cell(name, setting, *x) for name, x in results.items()}
-        print(f"Done: {setting}", file=sys.stderr)
-    line("Call", *(f"{n:,}" + ", ragged" * ragged for n, ragged in SETTINGS))
-    line("---", *["--:"] * len(SETTINGS))
-    for name in names:
-        line(name, *(cells.get((name, setting), "") for setting in SETTINGS))
+    for n_persons in SIZES:
+        cells = {}
+        for kind in KINDS:
+            wanted = [name for name in names if kind == "complete" or not _long(name, n_persons)]
+            with fresh_process() as pool:
+                results = pool.submit(ours, wanted, n_persons, kind).result()
+            for name, result in results.items():
+                cells[name, kind] = cell(name, (n_persons, kind), *result)
+        line(f"{n_persons:,} people", *map(str.capitalize, KINDS))
+        line("---", *["--:"] * len(KINDS))
+        for name in names:
+            line(name, *(cells.get((name, kind), "") for kind in KINDS))
+        print()
+
+
+def _long(name, n_persons):
+    """These run on complete data alone."""
+    return name.startswith("jaxirt") or (CALLS[name].heavy and n_persons == SIZES[-1])
 
 
 if __name__ == "__main__":
