@@ -1,5 +1,6 @@
 """Starting values from the first and second moments of the answers."""
 
+import dataclasses
 from typing import NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxirt.core.linear import contract
 from jaxirt.core.patterns import MISSING, Chunk, Patterns
-from jaxirt.core.tallies import option_counts
+from jaxirt.core.tallies import option_counts, pair_sums
 
 
 class Start(NamedTuple):
@@ -53,7 +54,7 @@ def moment_start(
     cuts = ndtri(above)
     loading, correlation = jnp.full((len(mask), 1), 0.55, cuts.dtype), jnp.eye(1, dtype=cuts.dtype)
     if not data.sparse:
-        rho, weights = _correlations(_moments(data, given), shares, cuts, steps)
+        rho, weights = _correlations(_ranked_sums(data, given), shares, cuts, steps)
         if not isinstance(factors, int):
             loading, correlation = _confirmatory(rho, weights, factors)
         elif factors > 1:
@@ -70,11 +71,9 @@ def moment_start(
     return Start(slope, intercept, shares, ranks, mask, correlation * sign * sign.T)
 
 
-def _correlations(
-    moments: tuple[Array, ...], shares: Array, cuts: Array, steps: Array
-) -> tuple[Array, Array]:
+def _correlations(moments: Array, shares: Array, cuts: Array, steps: Array) -> tuple[Array, Array]:
     """The normal variables' correlations, and how much each can be trusted."""
-    (products, sums, pairs), codes = moments, jnp.arange(shares.shape[1])[None]
+    (pairs, sums, _, products), codes = moments, jnp.arange(shares.shape[1])[None]
     mean = (shares * codes).sum(1)
     sd = jnp.sqrt((shares * codes**2).sum(1) - mean**2)
     density = steps * jnp.exp(-(cuts**2) / 2) / (jnp.sqrt(2 * jnp.pi) * sd[:, None])
@@ -87,30 +86,15 @@ def _correlations(
     return rho, pairs * first**2 * ~jnp.eye(len(shares), dtype=bool)
 
 
-def _moments(data: Patterns, ranks: Array | None) -> tuple[Array, ...]:
-    """Sums of x y, x and 1 over the people who answered each pair of items."""
+def _ranked_sums(data: Patterns, ranks: Array | None) -> Float[Array, "4 items items"]:
+    """`pair_sums` of the answers' ranks. Starting values need no more than single precision."""
 
-    def add(chunk: Chunk) -> tuple:
-        x = chunk.answers
+    def add(chunk: Chunk) -> Array:
         if ranks is not None:
-            x = jnp.where(x == MISSING, MISSING, jnp.take_along_axis(ranks, x, axis=1))
-        # Starting values need no more than single precision.
-        root = jnp.sqrt(chunk.weights).astype(jnp.float32)[None]
-        value = jnp.maximum(x, 0) * root
-
-        def gram(a: Array, b: Array) -> Array:
-            shape = len(x), len(x)
-            return jnp.broadcast_to(contract("jn,ln->jl", a, b), shape).astype(chunk.weights.dtype)
-
-        def with_answered(answered: Array) -> tuple[Array, Array]:
-            return gram(value, answered), gram(answered, answered)
-
-        rest = jax.lax.cond(
-            x.min() == MISSING,
-            lambda: with_answered((x != MISSING) * root),
-            lambda: with_answered(root),
-        )
-        return gram(value, value), *rest
+            ranked = jnp.take_along_axis(ranks, chunk.answers, axis=1)
+            ranked = jnp.where(chunk.answers == MISSING, MISSING, ranked)
+            chunk = dataclasses.replace(chunk, answers=ranked)
+        return pair_sums(chunk.answers.astype(jnp.float32), chunk)
 
     return data.sum(add)
 

@@ -18,6 +18,8 @@ STACKED = 17, 256
 # A CPU wants chunks that fit its cache, and an accelerator few and large ones: up to this many
 # one-hot entries.
 WIDE, MAX_ENTRIES = ((4, 2048), (5, 16_384), (9, 65_536)), 2**25
+# There, spare chunks of a stack would all have to be sent, and so it has none.
+WIDE_STACKED = (1, 512), (1, 1024), (1, 2048)
 
 
 class Packed(NamedTuple):
@@ -99,10 +101,10 @@ def is_small(patterns: Patterns) -> bool:
 def _layouts(n_columns: int, narrow: bool, stacked: bool) -> Sequence[tuple[int, int]]:
     if narrow:
         return [NARROW]
-    if stacked:
-        return [STACKED, *LAYOUTS[1:]]
     if jax.default_backend() == "cpu":
-        return LAYOUTS
+        return [STACKED, *LAYOUTS[1:]] if stacked else LAYOUTS
+    if stacked:
+        return WIDE_STACKED
     return [WIDE[0], *(layout for layout in WIDE[1:] if layout[1] * n_columns <= MAX_ENTRIES)]
 
 

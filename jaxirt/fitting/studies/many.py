@@ -189,12 +189,8 @@ def _pooled(data: Any) -> tuple[pd.DataFrame, int]:
         shape = np.shape(data)
         if len(shape) != 3 or not all(shape):
             raise ValueError(f"Expected replications by persons by items, but got shape {shape}.")
-        data = np.asanyarray(data)
-        by_item = np.empty_like(data, order="C", shape=(shape[2], *shape[:2]))
-        # Turning one replication at a time stays in the cache, and so is several times faster.
-        for number, table in enumerate(data):
-            by_item[:, number] = table.T
-        return pd.DataFrame(columns_of(by_item.reshape(shape[2], -1).T)[0], copy=False), shape[0]
+        rows = np.asanyarray(data).reshape(-1, shape[2])
+        return pd.DataFrame(columns_of(rows)[0], copy=False), shape[0]
     frames = [pd.DataFrame(columns_of(table)[0]).reset_index(drop=True) for table in data]
     if not frames or any(set(frame) != set(frames[0]) for frame in frames):
         raise ValueError("Give at least one table, and the same columns in each.")
