@@ -82,9 +82,12 @@ def order_variance(
     mean of `t_j = M(S - j) + l(j | S - j)`. By the law of total variance, each S then adds the
     variance of its `t_j`, times the share of the orders that begin with S.
     """
-    (p, half, n), subsets = terms.shape, jnp.arange(1, 2 * terms.shape[1])
-    bits, columns, terms = 1 << columns[None], columns[None], terms.reshape(-1, n)
+    p, half, n = terms.shape
+    terms, subsets, columns = terms.reshape(-1, n), jnp.arange(1, 2 * half), columns[None]
+    # A set is a number with a bit for each column. `rest` is the set without each member.
+    bits = 1 << columns
     member, rest = (subsets[:, None] & bits) > 0, subsets[:, None] & ~bits
+    # A column numbers its terms without its own bit, so the higher bits move down by one.
     term = (rest & (bits - 1)) + (rest >> (columns + 1) << columns) + half * jnp.arange(p)[None]
     last = (member / member.sum(1, keepdims=True)).astype(terms.dtype)
     begins = jnp.array([1 / math.comb(p, k) for k in range(p + 1)], terms.dtype)[member.sum(1)]

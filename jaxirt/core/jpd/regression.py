@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxirt.core.arrays import AnyArray
 from jaxirt.core.jpd.families import Family
+from jaxirt.core.line_search import Search
 from jaxirt.core.linear import contract
 
 MAX_EVALUATIONS = 200
@@ -49,18 +50,6 @@ class NewtonState(NamedTuple):
     """Whether the last Hessian was free of negative curvature."""
 
     convex: Bool[Array, ""]
-
-
-class _Search(NamedTuple):
-    """A line search from `x`, the best point so far."""
-
-    x: Array
-    value: Array
-    direction: Array
-    gain: Array
-    length: Array
-    state: Any
-    evaluations: Array
 
 
 def scale_by_newton() -> optax.GradientTransformationExtraArgs:
@@ -106,41 +95,32 @@ def regress(
     A start with no finite likelihood is drawn towards `refuge`. Once a step should end within
     `tolerance` of the maximum, it is taken without another evaluation.
     """
-    newton, eps = scale_by_newton(), jnp.finfo(start.dtype).eps
+    newton, rounding = scale_by_newton(), 64 * float(jnp.finfo(start.dtype).eps)
     both = free[:, None] & free[None]
 
-    def step(now: _Search) -> _Search:
-        x = now.x - now.length * now.direction
+    def step(now: Search) -> Search:
+        x = now.trial()
         loglik, score, curvature = _derivatives(family, blocks, x)
         value, gradient = (precision * x**2).sum() / 2 - loglik, free * (precision * x - score)
         hessian = jnp.where(both, jnp.diag(precision) - curvature, jnp.eye(len(x), dtype=x.dtype))
         direction: Any
         direction, state = newton.update(gradient, now.state, hessian=hessian)
-        gain = (gradient * direction).sum() / 2
-        length = jnp.minimum(1, MAX_MOVE / jnp.abs(direction).max())
-        enough = now.value - 2e-4 * now.length * now.gain + 64 * eps * jnp.abs(value)
-        return optax.tree.where(
-            (value <= enough) & jnp.isfinite(value + gain),
-            _Search(x, value, free * direction, gain, length, state, now.evaluations + 1),
-            now._replace(length=now.length / 3, evaluations=now.evaluations + 1),
-        )
+        gain, room = (gradient * direction).sum() / 2, MAX_MOVE / jnp.abs(direction).max()
+        return now.judge(value, free * direction, gain, room, state, rounding)
 
-    def arrived(now: _Search) -> Array:
+    def arrived(now: Search) -> Array:
         # The step's third-order term, which is what it leaves undone.
         error = now.gain * (now.gain + jnp.abs(now.direction).max())
         return (error <= tolerance) & now.state.convex
 
-    zero = jnp.zeros((), start.dtype)
     end = jax.lax.while_loop(
         lambda now: ~arrived(now) & (now.evaluations < MAX_EVALUATIONS),
         step,
-        _Search(
-            refuge, zero + jnp.inf, refuge - start, zero, zero + 1, newton.init(start), jnp.array(0)
-        ),
+        Search.towards(start, refuge, newton.init(start), jnp.array(0)),
     )
     # A long step that gains nothing lies along a flat ridge, and is better not taken.
     last = arrived(end) & (jnp.abs(end.direction).max() < 0.1)
-    x = end.x - last * end.direction
+    x = end.point - last * end.direction
     loglik = (precision * x**2).sum() / 2 - end.value + last * end.gain
     drift = end.direction[: blocks.design.shape[1]]
     return Regression(x, loglik, arrived(end), drift, end.evaluations)
@@ -164,8 +144,9 @@ def _block_derivatives(family: Family, design: Array, y: Array, weights: Array, 
     width = len(design)
     coefficients, extra = x[:width], x[width:]
     point = (contract("p,pr->r", coefficients, design), *family.local(y[0], extra))
-    kernel, first, second = jax.jit(functools.partial(family.kernel, y)), {}, {}
-    value = y
+    kernel = jax.jit(functools.partial(family.kernel, y))
+    # Each row's log density, and its derivatives by one and by two of the point's entries.
+    value, first, second = jnp.zeros_like(y), {}, {}
     for i, j in itertools.combinations_with_replacement(range(len(point)), 2):
         (value, first[i]), (_, second[i, j]) = _along(_along(kernel, i), j)(*point)
 
@@ -177,11 +158,10 @@ def _block_derivatives(family: Family, design: Array, y: Array, weights: Array, 
     i, j = np.triu_indices(width)
     place = np.zeros((width, width), int)
     place[i, j] = place[j, i] = np.arange(len(i))
-    gradient, hessian = (
-        total(first[0], weighted),
-        total(second[0, 0], weighted[i] * design[j])[place],
-    )
+    gradient = total(first[0], weighted)
+    hessian = total(second[0, 0], weighted[i] * design[j])[place]
     if others:
+        # The chain rule, from the block's own extra parameters back to all of them.
         pick = jax.jacfwd(family.local, 1)(y[0], extra)
         mixed = jnp.stack([total(second[0, i], weighted) for i in others])
         sums = {pair: total(terms, weights) for pair, terms in second.items() if pair[0]}
