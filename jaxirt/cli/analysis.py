@@ -1,10 +1,16 @@
-"""The standard analysis of a scale, and its files."""
+"""The commands for the standard analysis of a scale."""
 
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from jaxirt.cli.output import NOT_CONVERGED, write_results
+from jaxirt.cli import flags
+from jaxirt.cli.flags import List, split
+from jaxirt.cli.output import Results, finish, refuse_overwriting, write_results
+from jaxirt.cli.running import running
+from jaxirt.data.examples import simulated_depression_scale
+from jaxirt.data.files import read
 from jaxirt.data.responses import Responses
 from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.progress import progress
@@ -13,7 +19,69 @@ from jaxirt.fitting.surprisal import fit_surprisal
 RESULTS = ("items.csv", "scores.csv", "graded.jaxirt", "surprisal.jaxirt", "report.html")
 
 
-def analyse(data: Responses, out: Path, *, source: str = "", report: bool = True) -> None:
+def analyze(
+    file: flags.File,
+    out: flags.Out,
+    items: flags.Items = None,
+    id: flags.Id = None,
+    group: flags.Group = None,
+    frequency: flags.Frequency = None,
+    weights: flags.Weights = None,
+    missing: flags.Missing = None,
+    categories: flags.Categories = None,
+    reverse: flags.Reverse = None,
+    key: Annotated[List, typer.Option(help="Right answers, as q1=B,q2=D.")] = None,
+    item: flags.Item = None,
+    response: flags.Response = None,
+    sep: flags.Sep = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
+    header: flags.Header = None,
+    skip: flags.Skip = None,
+    sheet: flags.Sheet = None,
+    report: flags.Report = True,
+    overwrite: flags.Overwrite = False,
+) -> None:
+    """Fit the graded model and surprisal curves; write tables, scores, a report and the models."""
+    with running():
+        refuse_overwriting(out, RESULTS, overwrite, file)
+        data = read(
+            file,
+            items=split(items) or None,
+            id=id,
+            group=group,
+            frequency=frequency,
+            weights=weights,
+            missing=split(missing),
+            categories=split(categories) or None,
+            reverse=split(reverse),
+            key={name: code for name, _, code in (entry.partition("=") for entry in split(key))},
+            item=item,
+            response=response,
+            sep=sep,
+            decimal=decimal,
+            encoding=encoding,
+            header=header,
+            skip=skip,
+            sheet=sheet,
+        )
+        _analyse(data, out, source=file.name, report=report)
+
+
+def demo(
+    out: flags.Out = Path("results/demo"),
+    report: flags.Report = True,
+    overwrite: flags.Overwrite = False,
+) -> None:
+    """Analyse a simulated depression scale like the PHQ-9."""
+    with running():
+        refuse_overwriting(out, RESULTS, overwrite)
+        typer.echo("SIMULATED DATA: a scale like the PHQ-9, with no real person's answers.\n")
+        data = Responses(simulated_depression_scale())
+        _analyse(data, out, source="Simulated depression scale", report=report)
+
+
+def _analyse(data: Responses, out: Path, *, source: str, report: bool) -> None:
     """Write `RESULTS`. `source` is what the report calls the data."""
     # This loads matplotlib, which the other commands can do without.
     from jaxirt.report import tables, write_report
@@ -23,11 +91,12 @@ def analyse(data: Responses, out: Path, *, source: str = "", report: bool = True
         bar.update()
         curves = fit_surprisal(data)
         bar.update()
-        results: dict = {
+        results: Results = {
             "items.csv": tables.item_table(graded, curves),
             "scores.csv": tables.score_table(graded, curves),
             "graded.jaxirt": graded.save,
             "surprisal.jaxirt": curves.save,
+            "report.html": None,
         }
     findings = []
     if report:
@@ -35,13 +104,8 @@ def analyse(data: Responses, out: Path, *, source: str = "", report: bool = True
             write_report(path, graded, curves, source=source)
         )
     write_results(out, results)
-    if not report:
-        # An earlier run's report would pass for this one's.
-        (out / "report.html").unlink(missing_ok=True)
 
     typer.echo(f"{data!r}\n\n{graded!r}\n\n{curves!r}\n")
     if pressing := [finding.title for finding in findings if finding.level in ("problem", "note")]:
         typer.echo("Needs attention:\n" + "".join(f"  {title}\n" for title in pressing))
-    typer.echo("Results: " + ", ".join(str(out / name) for name in results))
-    if not (graded.converged and curves.converged):
-        raise typer.Exit(NOT_CONVERGED)
+    finish(out, results, converged=graded.converged and curves.converged)

@@ -1,11 +1,10 @@
-"""One item's codes: finding them, ordering them and refusing those that cannot be answers."""
+"""One column's codes: finding them, ordering them and refusing those that cannot be answers."""
 
 import math
 import numbers
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,6 +60,58 @@ def refuse_repeats(names: Any) -> None:
         raise ValueError(f"Column {listing(repeated)} is named more than once. Use each name once.")
 
 
+def declared_order(column: Any) -> tuple | None:
+    """The codes of an ordered categorical, from lowest to highest."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+        return tuple(map(as_code, column.dtype.categories))
+    return None
+
+
+def code_values(codes: Sequence) -> Sequence:
+    """What codes count as: themselves if they are rising numbers, or else their rank."""
+    rising = all(map(is_number, codes)) and list(codes) == sorted(codes)
+    return codes if rising else range(len(codes))
+
+
+def find_codes(
+    name: Hashable,
+    column: Any,
+    *,
+    categories: Collection | None,
+    missing: Sequence,
+    ordered: bool = True,
+    rows: np.ndarray | None = None,
+    limit: float = math.inf,
+) -> tuple[np.ndarray, list, list]:
+    """Each cell's place among the codes found, -1 if it is empty; those codes; and the answers.
+
+    The answers are the codes that do not mark a missing one. They must be among the `categories`
+    or, if `ordered` without any, numbers. `rows` are the cells' places in their table.
+    """
+    try:
+        positions, values = _factorize(column)
+    except TypeError:
+        raise ValueError(
+            f"Column {name!r} holds lists or records, not single answers. Leave it out of items=."
+        ) from None
+    if len(values) > limit:
+        raise _too_many(name, len(values))
+    found = [as_code(value) for value in values.tolist()]
+    absent = (BLANKS - set(categories or ())) | set(missing)
+    answers = [code for code in dict.fromkeys(found) if code not in absent]
+
+    def row(code: Hashable) -> int:
+        position = int(np.argmax(positions == found.index(code)))
+        return 1 + (position if rows is None else int(rows[position]))
+
+    for code in answers:
+        if categories is not None and code not in categories:
+            raise unknown_code(name, code, row(code), categories)
+        if categories is None and ordered and not is_number(code):
+            raise _not_a_number(name, code, row(code))
+    return positions, found, answers
+
+
 def encode(
     name: Hashable,
     column: Any,
@@ -70,45 +121,21 @@ def encode(
     ordered: bool,
     rows: np.ndarray | None = None,
 ) -> tuple[np.ndarray, tuple]:
-    """A column's option numbers, -1 where missing, and the codes that occur, in order.
-
-    `rows` are the cells' places in their table, for messages.
-    """
-    try:
-        positions, values = _factorize(column)
-    except TypeError:
-        raise ValueError(
-            f"Column {name!r} holds lists or records, not single answers. Leave it out of items=."
-        ) from None
-    if len(values) > 4 * MAX_OPTIONS:
-        raise _too_many(name, len(values))
-    found = [as_code(value) for value in values.tolist()]
-    absent = (BLANKS - set(categories or ())) | set(missing)
-    present = [code for code in dict.fromkeys(found) if code not in absent]
-
-    def row(code: Hashable) -> int:
-        position = int(np.argmax(positions == found.index(code)))
-        return 1 + (position if rows is None else int(rows[position]))
-
+    """A column's option numbers, -1 where missing, and the codes that occur, in order."""
+    # The limit leaves room for several spellings of each code.
+    positions, found, answers = find_codes(
+        name,
+        column,
+        categories=categories,
+        missing=missing,
+        ordered=ordered,
+        rows=rows,
+        limit=4 * MAX_OPTIONS,
+    )
     if categories is not None:
-        for code in present:
-            if code not in categories:
-                raise unknown_code(name, code, row(code), categories)
-        codes = [code for code in categories if code in present]
-    elif all(map(is_number, present)):
-        codes = sorted(present)  # pyright: ignore[reportArgumentType]
-    elif not ordered:
-        codes = sorted(present, key=str)
+        codes = [code for code in categories if code in answers]
     else:
-        text = next(code for code in present if not is_number(code))
-        raise ValueError(
-            f"Column {name!r} holds {text!r} in row {row(text)}, which is not a number. If the "
-            "column is no item, name it with id= or leave it out of items=. If this marks a "
-            "missing answer, list it in missing=. If answers are words, give their order in "
-            "categories=, or list the item in unordered= if they have none."
-            + ' If it has a decimal comma, give decimal=",".'
-            * is_number(as_code(str(text).replace(",", ".")))
-        )
+        codes = sorted(answers) if all(map(is_number, answers)) else sorted(answers, key=str)
     if len(codes) > MAX_OPTIONS:
         raise _too_many(name, len(codes))
     option = {code: number for number, code in enumerate(codes)}
@@ -152,31 +179,15 @@ def unknown_code(name: Hashable, code: Hashable, row: int, known: Iterable) -> V
     )
 
 
-def likely_missing_codes(codes: Sequence) -> list:
-    """Codes that stand apart from an item's others as -99 does, or a 9 on a scale of 0 to 4."""
-    rest = sorted(code for code in codes if is_number(code))
-    if len(rest) < 3:
-        far = [code for code in rest if (code <= -7 or code >= 66) and _is_customary(code)]
-        return far if len(far) == 1 and len(rest) == 2 and sum(rest) else []
-    # One negative code among the rest, which a scale such as -2 to 2 does not have.
-    if rest[0] < 0 <= rest[1] and (rest[0] != -rest[-1] or rest == [-1, 0, 1]):
-        return [rest[0], *likely_missing_codes(rest[1:])]
-    # Panel surveys count reasons for no answer down from -1, below a scale that reaches further.
-    below = [code for code in rest if code < 0]
-    if below and below == list(range(-len(below), 0)) and rest[-1] >= len(below) + 2:
-        return [*below, *likely_missing_codes(rest[len(below) :])]
-    gaps = [high - low for low, high in pairwise(rest)]
-    for cut in (cut for cut, gap in enumerate(gaps) if gap >= 2 * min(gaps)):
-        for side in (rest[cut + 1 :], rest[: cut + 1]):
-            far = gaps[cut] >= 3 * min(gaps) or side == [9]
-            if far and len(side) <= len(rest) - 2 and all(map(_is_customary, side)):
-                return side
-    return rest[-1:] if gaps[-1] > 4 * (rest[-2] - rest[0]) else []
-
-
-def _is_customary(code: float) -> bool:
-    """Whether surveys use the number for "no answer": 7, 8, 9, 77, 98, 999, or a negative one."""
-    return code <= -7 or set(str(code)) <= set("789") or code in (66, 666)
+def _not_a_number(name: Hashable, code: Hashable, row: int) -> ValueError:
+    comma = is_number(as_code(str(code).replace(",", ".")))
+    return ValueError(
+        f"Column {name!r} holds {code!r} in row {row}, which is not a number. If the column is no "
+        "item, name it with id= or leave it out of items=. If this marks a missing answer, list it "
+        "in missing=. If answers are words, give their order in categories= or, for the nominal "
+        "model, list the item in unordered=."
+        + (' If it has a decimal comma, give decimal=",".' if comma else "")
+    )
 
 
 def _too_many(name: Hashable, count: int) -> ValueError:

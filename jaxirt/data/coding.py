@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxirt.data.codes import as_code, listing, require, unknown_code
-from jaxirt.data.files import LONG, open_table
+from jaxirt.data.codes import as_code, listing, unknown_code
+from jaxirt.data.columns import columns_of, new_table
+from jaxirt.data.files import LONG, open_new
 from jaxirt.data.notices import notify
-from jaxirt.data.responses import Responses, columns_of
+from jaxirt.data.responses import Responses
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,6 +79,10 @@ class Coding:
             row[scored] = np.unique(np.take(item.scores, scored), return_inverse=True)[1]
         return table
 
+    @property
+    def _has_missing_option(self) -> bool:
+        return any(None in item.option for item in self.items)
+
     def index(self) -> pd.Index:
         return pd.Index(self.names, name="item", tupleize_cols=False)
 
@@ -115,31 +120,19 @@ class Coding:
             return data
         if isinstance(data, str | os.PathLike):
             return self.read(data)
-        if isinstance(data, pd.Series | dict) and all(
-            map(pd.api.types.is_scalar, dict(data).values())
-        ):
-            data = pd.DataFrame([data])
-        columns, _ = columns_of(data)
-        if not hasattr(data, "columns") and not isinstance(data, dict):
-            if len(columns) != len(self.items):
-                raise ValueError(
-                    f"The array has {len(columns)} columns, but the model has {len(self.items)} "
-                    "items. Pass a DataFrame to match them by name."
-                )
-            data = columns = dict(zip(self.names, columns.values(), strict=True))
+        table = new_table(data, self.names)
+        columns, _ = columns_of(table)
         roles: Any = {role: name for role, name in self.roles.items() if name in columns}
         names = {role: self.roles.get(role, name) for role, name in LONG.items()}
         if long := all(name in columns for name in names.values()):
             roles, present = roles | names, set(columns[names["item"]].unique())
         else:
-            roles, present = (
-                {k: v for k, v in roles.items() if k not in ("item", "response")},
-                columns,
-            )
+            roles = {role: name for role, name in roles.items() if role not in ("item", "response")}
+            present = columns
         items = [item for item in self.items if item.name in present]
         self._require_items(present)
         return (Responses.from_long if long else Responses)(
-            data,
+            table,
             items=[item.name for item in items],
             **roles,
             missing={item.name: item.missing for item in items},
@@ -149,45 +142,27 @@ class Coding:
     def read(self, path: str | os.PathLike, *, missing: Sequence = (), **options: Any) -> Responses:
         """A file of new data. `missing` adds codes, and `id` and the like name other columns."""
         given = {role: options.pop(role, None) for role in (*LONG, "group")}
-        given = {role: name for role, name in given.items() if name is not None}
         extra = tuple(map(as_code, missing))
         items = [dataclasses.replace(item, missing=item.missing + extra) for item in self.items]
-        roles = ({} if "id" in self.names else {"id": "id"}) | self.roles | given
-        declared = {
-            "items": self.names,
-            "missing": {item.name: item.missing for item in items},
-            "categories": {item.name: item.codes for item in items},
-        }
-        table = open_table(path, roles | declared, **options)
-        require("The table has no column", given.values(), table.columns)
-        # A text file spells every name as text, even if the calibration's were numbers.
-        spelled: dict = {str(name): name for name in self.names}
-        if (item := roles.get("item", "item")) in table and item not in spelled:
-            table[item] = table[item].map(lambda name: spelled.get(name, name))
-        table = table.rename(columns=spelled)
+        absent, codes = {x.name: x.missing for x in items}, {x.name: x.codes for x in items}
+        table, roles = open_new(path, absent, codes, self.roles, given, **options)
         return dataclasses.replace(self, items=tuple(items), roles=roles).responses(table)
 
     def options(self, data: Responses) -> np.ndarray:
         """Option numbers, items by persons, with -1 for a missing answer. Do not write to them."""
         rows = {name: (np.s_[:], row) for name, row in zip(data.items, data.answers, strict=True)}
         listed, void = self._translate(data, rows)
-        if (
-            data.items == tuple(self.names)
-            and not void.any()
-            and all(
-                chosen is row and None not in item.option
-                for item, (_, chosen), (_, row) in zip(
-                    self.items, listed, rows.values(), strict=True
-                )
-            )
-        ):
+        as_given = data.items == tuple(self.names) and all(
+            chosen is row for (_, chosen), (_, row) in zip(listed, rows.values(), strict=True)
+        )
+        if as_given and not void.any() and not self._has_missing_option:
             options = data.answers.view()
             options.flags.writeable = False
             return options
         options = np.empty((len(self.items), len(data)), np.int8)
         for out, (_, chosen) in zip(options, listed, strict=True):
             out[:] = chosen if len(chosen) else -1
-        if any(None in item.option for item in self.items):
+        if self._has_missing_option:
             # Omissions can be an option, but a row of nothing else is still no person.
             void |= np.all([rows[name][1] < 0 for name in self.names if name in rows], axis=0)
         if void.any():
@@ -204,7 +179,7 @@ class Coding:
 
     def lists(self, data: Responses) -> bool:
         """Whether the answers that were given are all that matters."""
-        return data.sparse is not None and not any(None in item.option for item in self.items)
+        return data.sparse is not None and not self._has_missing_option
 
     def fingerprint(self, data: Responses) -> dict:
         """Each item's option counts, which no order of rows, columns or codes changes."""

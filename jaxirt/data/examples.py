@@ -39,10 +39,8 @@ def simulated_distress_scale(n: int = 810, *, seed: int = 0) -> pd.DataFrame:
     >>> simulated_distress_scale(100).shape
     (100, 8)
     """
-    trait, random = (
-        np.random.default_rng(seed).normal(size=(n, 1)),
-        np.random.default_rng([seed, 1]),
-    )
+    trait = np.random.default_rng(seed).normal(size=(n, 1))
+    random = np.random.default_rng([seed, 1])
     felt = trait + random.logistic(size=(n, 8)) / np.linspace(3.2, 1.8, 8) + np.linspace(0, 0.5, 8)
     spread = np.where(random.random((n, 1, 1)) < 1 / 6, 0.25, 1)
     answers = 1 + (felt[..., None] > 0.8 + spread * [-1.1, -0.4, 0.4, 1.2]).sum(2)

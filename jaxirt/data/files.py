@@ -1,4 +1,4 @@
-"""Reading answers from files, and writing results to them."""
+"""Reading answers from files."""
 
 import os
 import re
@@ -6,7 +6,6 @@ from collections.abc import Collection, Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from jaxirt.data import delimited, formats
@@ -32,7 +31,7 @@ def read(path: str | os.PathLike, **options: Any) -> Responses:
     reading = {name: options.pop(name) for name in READING if name in options}
     options = {name: value for name, value in options.items() if value is not None}
     table = open_table(path, options, **reading)
-    if is_long(table, options):
+    if "item" in options or "response" in options or all(name in table for name in LONG.values()):
         return Responses.from_long(table, **options)
     return Responses(table, **options)
 
@@ -63,8 +62,29 @@ def read_table(
     return table
 
 
-def is_long(columns: Any, roles: Mapping) -> bool:
-    return "item" in roles or "response" in roles or all(name in columns for name in LONG.values())
+def open_new(
+    path: str | os.PathLike,
+    missing: Mapping,
+    categories: Mapping,
+    roles: Mapping,
+    given: Mapping,
+    **reading: Any,
+) -> tuple[pd.DataFrame, dict]:
+    """A file of new data for a model, and the roles of its columns.
+
+    `missing` has every item of the model. Columns of the calibration's `roles` may be absent, but
+    not those that are `given` in their place.
+    """
+    given = {role: name for role, name in given.items() if name is not None}
+    roles = {**({} if "id" in missing else {"id": "id"}), **roles, **given}
+    declared = {"items": list(missing), "missing": missing, "categories": categories}
+    table = open_table(path, roles | declared, **reading)
+    require("The table has no column", given.values(), table.columns)
+    # A text file spells every name as text, even if the calibration's were numbers.
+    spelled: dict = {str(name): name for name in missing}
+    if (item := roles.get("item", "item")) in table and item not in spelled:
+        table[item] = table[item].map(lambda name: spelled.get(name, name))
+    return table.rename(columns=spelled), roles
 
 
 def open_table(
@@ -77,6 +97,7 @@ def open_table(
 ) -> pd.DataFrame:
     """The file's table, made ready for `Responses` with these options."""
     path, suffix = Path(path).expanduser(), Path(path).suffix.lower()
+    # An absent file raises its own error here, before a library can call it damaged.
     path.stat()
     typed = {options.get("id") or "id", options.get("item") or "item"}
     try:
@@ -94,11 +115,7 @@ def open_table(
                 layout["sep"] = ","
             else:
                 text, layout["path"] = formats.plain_text(path, encoding)
-            words = {x for x in _declared(options.get("missing")) if isinstance(x, str)}
-            # A word that only some items declare missing may be an answer to another.
-            words = set() if isinstance(options.get("missing"), Mapping) else words
-            blanks = (BLANKS | words) - set(_declared(options.get("categories")))
-            table = delimited.parse(text, typed=typed, blanks=blanks, **layout)
+            table = delimited.parse(text, typed=typed, blanks=_blanks(options), **layout)
             table = _with_row_labels(table, options)
     except UnicodeError:
         raise ValueError(
@@ -116,12 +133,19 @@ def open_table(
     return table
 
 
+def _blanks(options: Mapping) -> frozenset[str]:
+    """The text that is a missing value in every column."""
+    missing = options.get("missing")
+    # A word that only some items declare missing may be an answer to another.
+    codes = () if isinstance(missing, Mapping) else _declared(missing)
+    words = {code for code in codes if isinstance(code, str)}
+    return (BLANKS | words) - set(_declared(options.get("categories")))
+
+
 def _with_row_labels(table: pd.DataFrame, options: Mapping) -> pd.DataFrame:
     """An unnamed first column of distinct values is the row labels that R and pandas save."""
-    name = "(column 1)"
-    if name not in table or name == options.get("id"):
-        return table
-    if table[name].dropna().is_unique:
+    name = delimited.ROW_LABELS
+    if name in table and name != options.get("id") and table[name].dropna().is_unique:
         return table.dropna(how="all").set_index(name).rename_axis("row")
     return table
 
@@ -157,18 +181,3 @@ def _declared(option: Any, name: Hashable | None = None) -> Collection:
         return [] if option is None else list(map(as_code, many(option)))
     lists = option.values() if name is None else [option.get(name, ())]
     return [as_code(code) for codes in lists for code in many(codes)]
-
-
-def write_csv(table: pd.DataFrame, path: Any) -> None:
-    """Write a table, with an apostrophe before text that a spreadsheet would run as a formula."""
-
-    def as_text(cell: Any) -> Any:
-        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if risky else cell
-
-    table = table.reset_index(allow_duplicates=True)
-    for position, dtype in enumerate(table.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            cells = [as_text(cell) for cell in table.iloc[:, position].tolist()]
-            table.isetitem(position, np.fromiter(cells, object, len(cells)))
-    table.rename(columns=as_text).to_csv(path, index=False, lineterminator="\n")

@@ -17,6 +17,7 @@ import pandas as pd
 
 from jaxirt.data.codes import as_code, listing
 
+# Past this many bytes, a text is not copied.
 LARGE = 1_000_000
 WORKBOOKS = (".xlsx", ".xlsm")
 TYPED = (".sav", ".zsav", ".dta", ".parquet", ".pq")
@@ -55,7 +56,8 @@ def sheet_text(path: Path, name: str | None, decimal: str) -> str:
         import openpyxl
 
         content = io.BytesIO(path.read_bytes())
-        book, written = (openpyxl.load_workbook(content, True, data_only=x) for x in (True, False))
+        book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+        written = openpyxl.load_workbook(content, read_only=True)
         titles = book.sheetnames
         sheets = {
             sheet.title: text

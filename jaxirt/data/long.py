@@ -35,11 +35,11 @@ class Long(NamedTuple):
         wanted = pd.Index(found, tupleize_cols=False).isin(items)[number[order[1:]]]
         if (repeats := np.flatnonzero((np.diff(pair[order]) == 0) & wanted)).size:
             first, second = order[repeats[order[repeats + 1].argmin()] :][:2]
+            more = f", and {len(repeats) - 1:,} more rows are repeats" if len(repeats) > 1 else ""
             raise ValueError(
                 f"{id} {ids.tolist()[person[first]]!r} answers item {found[number[first]]!r} "
-                f"twice, in rows {first + 1} and {second + 1}"
-                + f", and {len(repeats) - 1:,} more rows are repeats" * (len(repeats) > 1)
-                + ". Keep one answer, or give each occasion an id of its own."
+                f"twice, in rows {first + 1} and {second + 1}{more}. Keep one answer, or give each "
+                "occasion an id of its own."
             )
         return cls(pd.Index(ids, name=id), person, {name: rows[name] for name in items})
 

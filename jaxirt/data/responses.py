@@ -6,17 +6,28 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any, Self
 
-import jax.core
 import numpy as np
 import pandas as pd
 
-from jaxirt.data.codes import BLANKS, as_code, encode, is_number, many, refuse_repeats, require
+from jaxirt.data.codes import (
+    BLANKS,
+    as_code,
+    declared_order,
+    encode,
+    is_number,
+    many,
+    refuse_repeats,
+    require,
+)
+from jaxirt.data.columns import columns_of
 from jaxirt.data.long import Long
 from jaxirt.data.sparse import is_sparse
 from jaxirt.data.threads import threaded
 
 ByItem = Sequence | Mapping[Any, Sequence]
 MAX_CELLS = 2_000_000_000
+# Shorter columns are coded before a thread has started.
+THREADED_ROWS = 50_000
 
 
 class Responses:
@@ -78,7 +89,8 @@ class Responses:
         def fill(name: Hashable, row: np.ndarray) -> None:
             row[:] = self._encode(name, columns[name])
 
-        list((threaded if len(index) >= 50_000 else map)(fill, self.items, self.answers))
+        each = threaded if len(index) >= THREADED_ROWS else map
+        list(each(fill, self.items, self.answers))
 
     @classmethod
     def from_long(
@@ -184,6 +196,7 @@ class Responses:
         return subset
 
     def without(self, items: Sequence) -> Self:
+        """The other items."""
         kept = [name not in items for name in self.items]
         subset = self._part(np.flatnonzero(kept))
         subset.items = tuple(compress(self.items, kept))
@@ -213,11 +226,15 @@ class Responses:
         """How many people each row stands for."""
         return np.ones(len(self)) if self.frequency is None else self.frequency
 
-    def row_weights(self) -> np.ndarray:
-        """Counts times sampling weights, scaled to add up to the number of people who answered."""
+    def row_weights(self, usable: np.ndarray | None = None) -> np.ndarray:
+        """Counts times sampling weights, scaled to add up to the people in the `usable` rows.
+
+        By default, those are the rows with an answer.
+        """
         if self.weights is None:
             return self.counts()
-        people = self.counts() * (self.weights > 0) * (self.n_answers() > 0)
+        usable = self.n_answers() > 0 if usable is None else usable
+        people = self.counts() * (self.weights > 0) * usable
         return self.counts() * self.weights * people.sum() / (people @ self.weights or 1)
 
     def _part(self, where: Any) -> Self:
@@ -260,8 +277,8 @@ class Responses:
 
     def _encode(self, name: Hashable, column: Any, rows: np.ndarray | None = None) -> np.ndarray:
         """Note an item's codes, and return its option numbers."""
-        if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-            self.categories.setdefault(name, tuple(map(as_code, column.dtype.categories)))
+        if (order := declared_order(column)) is not None:
+            self.categories.setdefault(name, order)
         options, self.codes[name] = encode(
             name,
             column,
@@ -293,7 +310,7 @@ def as_responses(data: Any, *, key: Mapping | None = None, model: Any = None) ->
 
 def _nominal_words(table: Any, model: Any) -> list:
     def wordy(column: Any) -> bool:
-        if pd.api.types.is_numeric_dtype(column.dtype) or getattr(column.dtype, "ordered", False):
+        if pd.api.types.is_numeric_dtype(column.dtype) or declared_order(column):
             return False
         codes = set(map(as_code, pd.factorize(column)[1].tolist())) - BLANKS
         return not any(map(is_number, codes))
@@ -306,57 +323,6 @@ def _nominal_words(table: Any, model: Any) -> list:
     ]
 
 
-def _polars_column(column: Any) -> Any:
-    """An `Enum` has an order, which NumPy would lose."""
-    if type(column.dtype).__name__ == "Enum":
-        return pd.Categorical(np.asarray(column), list(column.dtype.categories), ordered=True)
-    return np.asarray(column)
-
-
-def columns_of(table: Any) -> tuple[dict[Hashable, Any], pd.Index]:
-    """A table's columns by name, and its row labels."""
-    if isinstance(table, jax.core.Tracer):
-        raise TypeError("This function cannot run under jit, vmap or grad. Use jaxirt.core there.")
-    if isinstance(table, Mapping):
-        table = pd.DataFrame(table)
-    if hasattr(table, "columns"):
-        refuse_repeats(table.columns)
-        if not isinstance(table, pd.DataFrame):
-            table = pd.DataFrame({name: _polars_column(table[name]) for name in table.columns})
-        return dict(table.items()), table.index
-    array = (
-        np.ma.filled(table.astype(float), np.nan)
-        if np.ma.isMaskedArray(table)
-        else np.asarray(table)
-    )
-    if array.ndim != 2:
-        raise ValueError(
-            "The table is empty."
-            if array.size == 0
-            else f"Expected a table of persons by items, but got {type(table).__name__} of shape "
-            f"{array.shape}. To read a file, use jaxirt.read."
-        )
-    return {f"item{j + 1}": column for j, column in enumerate(_turned(array))}, pd.RangeIndex(
-        len(array)
-    )
-
-
-def _turned(array: np.ndarray) -> np.ndarray:
-    """The columns. Turning blocks of rows into a smaller type is quicker than striding."""
-    if len(array) < 10_000 or array.dtype not in (np.int64, np.float64) or array.flags.f_contiguous:
-        return array.T
-    columns = np.empty(array.shape[::-1], np.int8 if array.dtype.kind == "i" else np.float32)
-
-    def turn(first: int) -> bool:
-        block = array[first : first + 4096]
-        with np.errstate(all="ignore"):
-            small = block.astype(columns.dtype)
-            columns[:, first : first + 4096] = small.T
-            return not ((small != block) & (small == small)).any()
-
-    return columns if all(threaded(turn, range(0, len(array), 4096))) else array.T
-
-
 def _amounts(name: Hashable, columns: Mapping, *, whole: bool) -> np.ndarray:
     column = pd.Series(columns[name])
     amounts = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
@@ -365,7 +331,7 @@ def _amounts(name: Hashable, columns: Mapping, *, whole: bool) -> np.ndarray:
         row = int(good.argmin())
         raise ValueError(
             f"Column {name!r} holds {column.tolist()[row]!r} in row {row + 1}, but must hold "
-            f"{'whole ' * whole}numbers of zero or more."
+            f"{'whole ' if whole else ''}numbers of zero or more."
         )
     return amounts
 
@@ -373,8 +339,8 @@ def _amounts(name: Hashable, columns: Mapping, *, whole: bool) -> np.ndarray:
 def _groups(name: Hashable, columns: Mapping) -> tuple[np.ndarray, tuple]:
     """Each row's group number, and the labels: in a categorical's order, or else sorted."""
     column = columns[name]
-    ordered = isinstance(column.dtype, pd.CategoricalDtype)
-    order = [as_code(label) for label in column.dtype.categories] if ordered else None
+    listed = isinstance(column.dtype, pd.CategoricalDtype)
+    order = [as_code(label) for label in column.dtype.categories] if listed else None
     membership, labels = encode(name, column, categories=order, missing=(), ordered=False)
     if membership.min() < 0:
         raise ValueError(f"Column {name!r} names no group in row {membership.argmin() + 1}.")

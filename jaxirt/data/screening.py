@@ -3,12 +3,13 @@
 import dataclasses
 import math
 import re
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 
-from jaxirt.data.codes import is_number, likely_missing_codes, listing
+from jaxirt.data.codes import code_values, is_number, listing
 from jaxirt.data.coding import Coding, Item
+from jaxirt.data.missing_codes import likely_missing_codes, suspicion
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import Responses
 
@@ -19,6 +20,10 @@ BACKGROUND = re.compile(
     r"(.*[_. ]|response|person|subject)?id|age|sex|gender|group|(sampl\w*[_. ])?weights?|w|wg?t|"
     r"freq(uency)?|count|n",
     re.IGNORECASE,
+)
+NAME_THE_ITEMS = (
+    "Say which columns to fit with items=, or give it its role with id=, group=, frequency= or "
+    "weights=."
 )
 
 
@@ -39,13 +44,14 @@ def calibration_coding(
         counted = counted.take(data.row_weights() > 0)
     if missing_option:
         counted = counted.take(counted.n_answers() > 0)
-    items, faults, notices, kept = [], [], [], {item.name: item for item in known}
-    means = None
+    items, faults, used, means = [], [], {}, None
+    kept = {item.name: item for item in known}
     for name, (_, answers) in zip(data.items, counted.by_item(), strict=True):
         if name in kept:
             missing = (*kept[name].missing, *data.missing.get(name, ()))
             items.append(dataclasses.replace(kept[name], missing=missing))
             continue
+        # Searching bytes stops at the first hit, which counting does not. A gap, -1, is 0xff.
         raw = answers.tobytes()
         chosen = [code for number, code in enumerate(data.codes[name]) if number in raw]
         fault = _fault(data, name, chosen) or _no_item(data, name, chosen)
@@ -62,24 +68,34 @@ def calibration_coding(
         if missing_option and (b"\xff" in raw or len(raw) < len(counted)):
             item = _with_missing_option(item, keyed=name in data.key)
         items.append(item)
-        notices += _unused(data, name, chosen)
+        used[name] = chosen
     if faults:
         more = f"\n  and {len(faults) - 20} more" if len(faults) > 20 else ""
         raise ValueError("Some columns cannot be fitted:\n  " + "\n  ".join(faults[:20]) + more)
+    notify_unused(used, data.categories, data.missing)
+    return Coding(tuple(items), {k: v for k, v in data.roles.items() if k != "group"})
+
+
+def notify_unused(used: Mapping, categories: Mapping, missing: Mapping) -> None:
+    """Name each item's declared codes that are not `used` or, undeclared, the gaps in their run."""
+    notices = []
+    for name, codes in used.items():
+        if name in categories:
+            expected = categories[name]
+        elif all(isinstance(code, int) for code in codes) and codes[-1] - codes[0] < 2 * len(codes):
+            expected = range(codes[0], codes[-1], math.gcd(*(code - codes[0] for code in codes)))
+        else:
+            continue
+        if unused := [x for x in expected if x not in codes and x not in missing.get(name, ())]:
+            notices.append(f"{listing(unused)} of {name!r}")
     if notices:
         notify(f"Options that nobody chose are left out of the model: {'; '.join(notices)}.")
-    return Coding(tuple(items), {k: v for k, v in data.roles.items() if k != "group"})
 
 
 def ordered_item(name: Hashable, codes: list) -> Item:
     """An item whose options are these codes, in this order."""
     option = {code: number for number, code in enumerate(codes)}
-    return Item(name, tuple(codes), option, tuple(map(float, _code_values(codes))), True)
-
-
-def _code_values(codes: list) -> Sequence:
-    """What codes add to a sum score: themselves if they are rising numbers, or else their rank."""
-    return codes if all(map(is_number, codes)) and codes == sorted(codes) else range(len(codes))
+    return Item(name, tuple(codes), option, tuple(map(float, code_values(codes))), True)
 
 
 def _fault(data: Responses, name: Hashable, chosen: list) -> str | None:
@@ -91,41 +107,32 @@ def _fault(data: Responses, name: Hashable, chosen: list) -> str | None:
         return f"has the key {data.key[name]!r}, but its answers are {listing(chosen)}."
     if name in data.categories:
         return None
-    if (name in data.key or name in data.unordered) and len(
-        {str(code).casefold() for code in chosen}
-    ) < len(chosen):
+    wordy = name in data.key or name in data.unordered
+    if wordy and len({str(code).casefold() for code in chosen}) < len(chosen):
         return f"spells an answer in two ways: {listing(chosen)}. Use one."
-    if suspects := likely_missing_codes(chosen):
-        return (
-            f"holds {listing(suspects)}, which looks like a code for a missing answer. List it in "
-            "missing=, or in categories= if it is an answer."
-        )
-    return None
+    suspects = likely_missing_codes(chosen)
+    return suspicion(suspects) if suspects else None
 
 
 def _no_item(data: Responses, name: Hashable, chosen: list) -> str | None:
     """Signs of an id, an age or a weight, in a column that nobody named as an item."""
-    cure = (
-        "Say which columns to fit with items=, or give it its role with id=, group=, frequency= "
-        "or weights=."
-    )
     if data.items_named or name in data.key or name in data.reverse:
         return None
     if len(chosen) > USUAL_OPTIONS and name not in data.categories:
-        return f"has {len(chosen)} different values, like an id or an age. {cure}"
+        return f"has {len(chosen)} different values, like an id or an age. {NAME_THE_ITEMS}"
     if BACKGROUND.fullmatch(str(name)):
         # Among items that are lettered, n and w are two more.
         lettered = len(str(name)) == 1 and sum(len(str(x)) == 1 for x in data.items) > 13
         # One list of categories for all columns says nothing about this one.
         lists = {data.categories.get(other) for other in data.items}
         if not lettered and not (name in data.categories and len(lists) > 1):
-            return f"has the name of a column that is no item. {cure}"
+            return f"has the name of a column that is no item. {NAME_THE_ITEMS}"
     if name in data.categories:
         return None
     if all(map(is_number, chosen)) and any(isinstance(code, float) for code in chosen):
         steps = np.diff(chosen) / np.diff(chosen).min()
         if np.abs(steps - steps.round()).max() > 0.1 or steps.sum() > 3 * len(chosen):
-            return f"holds uneven fractions, {listing(chosen, 6)}, like a weight. {cure}"
+            return f"holds uneven fractions, {listing(chosen, 6)}, like a weight. {NAME_THE_ITEMS}"
     return None
 
 
@@ -165,7 +172,7 @@ def _item(data: Responses, name: Hashable, chosen: list, right_wrong: bool) -> I
         return Item(name, ("wrong", "right"), option, (0.0, 1.0), True, missing)
     declared = chosen if name in data.unordered else data.categories.get(name, chosen)
     declared = [code for code in declared if code not in missing]
-    values = _code_values(declared)
+    values = code_values(declared)
     if name in data.reverse:
         chosen, declared = chosen[::-1], declared[::-1]
     scores = [
@@ -193,15 +200,3 @@ def _with_missing_option(item: Item, *, keyed: bool) -> Item:
         scores=(*item.scores, 0.0 if keyed else np.nan),
         ordered=False,
     )
-
-
-def _unused(data: Responses, name: Hashable, chosen: list) -> list[str]:
-    """Declared codes that nobody chose or, undeclared, the gaps in a run of whole numbers."""
-    if name in data.categories:
-        expected = data.categories[name]
-    elif all(isinstance(code, int) for code in chosen) and chosen[-1] - chosen[0] < 2 * len(chosen):
-        expected = range(chosen[0], chosen[-1], math.gcd(*(c - chosen[0] for c in chosen)))
-    else:
-        return []
-    unused = [c for c in expected if c not in chosen and c not in data.missing.get(name, ())]
-    return [f"{listing(unused)} of {name!r}"] if unused else []

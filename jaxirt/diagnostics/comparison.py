@@ -1,7 +1,7 @@
 """Scores side by side, as in Tables 4 to 6 of Noorbaloochi et al. (2024)."""
 
 import dataclasses
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import digamma, gammaln
 from jaxirt.data.codes import listing
 from jaxirt.data.notices import notify
 from jaxirt.fitting.jpd.association import Ranked, association
-from jaxirt.fitting.jpd.columns import read_sample
+from jaxirt.fitting.jpd.reading import read_sample
 from jaxirt.fitting.jpd.selection import refuse_missing_codes
 from jaxirt.fitting.tables import Printable
 
@@ -48,19 +48,18 @@ def compare_scores(
         raise ValueError("Give at least one score, as {name: score}, and at least two bins.")
     found = {name: _series(name, score, data) for name, score in scores.items()}
     if data is None:
-        first = min(found.values(), key=lambda x: not isinstance(x, pd.Series))
-        ids, items = pd.Series(first).index, {}
-        weights = np.ones(len(ids))
+        labelled = [x for x in found.values() if isinstance(x, pd.Series)]
+        ids, items = pd.Series((labelled or list(found.values()))[0]).index, {}
+        sizes = weights = np.ones(len(ids))
     else:
-        columns, (values, people) = read_sample(data, np.inf, **options)
+        columns, (values, people) = read_sample(data, options, limit=np.inf)
         refuse_missing_codes(columns, values)
         ids, items = people.ids, {c.name: x for c, x in zip(columns, values.T, strict=True)}
-        weights = people.counts() * (1 if people.weights is None else people.weights)
+        sizes, weights = people.counts(), people.row_weights(np.ones(len(ids), bool))
     raw = _aligned(found, ids, data.index if isinstance(data, pd.DataFrame) else ids)
     stretched = {name: _stretched(x, weights) for name, x in raw.items()}
     summary = [_describe(raw[name], stretched[name], weights, bins) for name in raw]
     names = pd.Index(list(raw), name="score", tupleize_cols=False)
-    sizes = np.ones(len(ids)) if data is None else people.counts()  # pyright: ignore
     counts = [int(sizes @ (np.isfinite(x) & (weights > 0))) for x in raw.values()]
 
     others = [*stretched.values(), *items.values()]
@@ -159,14 +158,16 @@ def _entropy(x: np.ndarray, share: np.ndarray) -> dict:
     logs, top = np.log(x / 10), np.log(10)
     mean, mean_log = share @ x, share @ logs + top
 
-    def tilt(k: float) -> float:
+    def weibull_equation(k: float) -> float:
         powers = share * np.exp(k * logs)
         return powers @ logs / powers.sum() - 1 / k - share @ logs
 
-    k, a = (
-        np.exp(brentq(lambda t, f=f: f(np.exp(t)), -10, 30))  # pyright: ignore
-        for f in (tilt, lambda a: np.log(a / mean) - digamma(a) + mean_log)
-    )
+    def shape(equation: Callable[[float], float]) -> float:
+        root: Any = brentq(lambda t: equation(np.exp(t)), -10, 30)
+        return np.exp(root)
+
+    # SciPy's own fits take no weights, so the likelihood equations are solved here.
+    k, a = shape(weibull_equation), shape(lambda a: np.log(a / mean) - digamma(a) + mean_log)
     log_scale = top + np.log(share @ np.exp(k * logs)) / k
     gamma = a + np.log(mean / a) + gammaln(a) + (1 - a) * digamma(a)
     # The entropy of a fitted Gamma is also minus its mean log-likelihood.

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from jaxirt.fitting.jpd import JPDFit
-from jaxirt.fitting.jpd.association import MIN_SOMERS_D
+from jaxirt.fitting.jpd.directionality import MIN_SOMERS_D
 from jaxirt.plot.canvas import BLUE, FAINT, GREY, RED, Panels, Target, heading, name_ticks
 
 # An indicator with more values than this is cut into bins.

@@ -172,6 +172,20 @@ def test_a_jpd_index_scores_a_file():
     pd.testing.assert_frame_equal(scores, expected, atol=1e-6)
 
 
+def test_a_jpd_index_takes_other_ids_and_further_missing_codes(tmp_path):
+    table = pd.read_csv(SAVED / "answers.csv", dtype=str).replace("-99", "7")
+    table.assign(who=list("abcde")).to_csv(new := tmp_path / "new.csv", index=False)
+    result = invoke("score", SAVED / "jpd.jaxirt", new, "--id", "who", "--missing", "7")
+    scores = pd.read_csv(io.StringIO(result.stdout), index_col="who")
+    assert scores.index.tolist() == list("abcde")
+    assert_allclose(scores, pd.read_csv(SAVED / "jpd.csv", index_col="id"), atol=1e-6)
+
+
+def test_rows_without_ids_are_numbered_from_one():
+    output.write_csv(pd.DataFrame({"x": [5, 6]}), out := io.StringIO())
+    assert out.getvalue().splitlines() == ["row,x", "1,5", "2,6"]
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -195,3 +209,9 @@ def test_a_failure_while_writing_leaves_every_earlier_result(tmp_path):
     with pytest.raises(OSError, match="No space"):
         output.write_results(tmp_path, {"a": pd.DataFrame({"x": [1]}), "b": full_disk})
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old", "old"]
+
+
+def test_text_stays_text_in_a_spreadsheet():
+    ids = pd.Index(["=1+1", "+1", "-a", "@b", "\t=c", "ok"], name="id")
+    output.write_csv(pd.DataFrame({"=x": -1.5}, ids), out := io.StringIO())
+    assert out.getvalue().splitlines() == ["id,'=x", *(f"'{x},-1.5" for x in ids[:-1]), "ok,-1.5"]

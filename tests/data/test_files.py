@@ -1,5 +1,4 @@
 import gzip
-import io
 import sys
 
 import numpy as np
@@ -11,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxirt
-from jaxirt.data.files import read_table, write_csv
+from jaxirt.data.files import read_table
 
 PLAIN = "id,a,b,c\n007,1,,0.5\nNA,2,0,1\n"
 GERMAN = PLAIN.replace(",", ";").replace(".", ",")
@@ -228,9 +227,3 @@ def test_long_files(saved):
     for data in (jaxirt.read(saved(text)), jaxirt.read(renamed, id="p", item="i", response="x")):
         assert (data.ids.tolist(), data.items) == (["07", "7"], ("01", "02"))
         assert data.answers.tolist() == [[1, 0], [0, -1]]
-
-
-def test_text_stays_text_in_a_spreadsheet():
-    ids = pd.Index(["=1+1", "+1", "-a", "@b", "\t=c", "ok"], name="id")
-    write_csv(pd.DataFrame({"=x": -1.5}, ids), out := io.StringIO())
-    assert out.getvalue().splitlines() == ["id,'=x", *(f"'{x},-1.5" for x in ids[:-1]), "ok,-1.5"]

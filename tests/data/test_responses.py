@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxirt
-from jaxirt.data.codes import likely_missing_codes
+from jaxirt.data.missing_codes import likely_missing_codes
 from jaxirt.data.packing import pack
 from jaxirt.data.screening import calibration_coding
 

@@ -9,10 +9,11 @@ import pandas as pd
 
 from jaxirt.data.codes import listing
 from jaxirt.data.notices import notify
-from jaxirt.fitting.jpd import engine, selection
-from jaxirt.fitting.jpd.association import codirectionality
-from jaxirt.fitting.jpd.columns import distinct, read_sample
+from jaxirt.data.screening import notify_unused
+from jaxirt.fitting.jpd import engine, scoring, screening, selection
+from jaxirt.fitting.jpd.directionality import codirectionality
 from jaxirt.fitting.jpd.orders import plan
+from jaxirt.fitting.jpd.reading import Sample, distinct, read_sample
 from jaxirt.fitting.jpd.regressions import Calibration
 from jaxirt.fitting.jpd.results import JPDFit
 from jaxirt.fitting.precision import float64
@@ -53,36 +54,32 @@ def fit_jpd(
     if not (isinstance(penalty, numbers.Real) and 0 <= float(penalty) < np.inf):
         raise ValueError(f"penalty must be a number of zero or more, not {penalty!r}.")
     penalty = float(penalty)
-    columns, sample = read_sample(data, **options)
+    columns, sample = read_sample(data, options)
     names = pd.Index([column.name for column in columns], name="item", tupleize_cols=False)
-    if unordered := [x for x in names if x in sample.people.unordered - sample.people.key.keys()]:
-        raise ValueError(f"Indicators must be ordered, and {listing(unordered)} are declared not.")
     planned = plan(orders, list(names), seed)
-    if (idle := ~(np.fmax.reduce(sample.values) > np.fmin.reduce(sample.values))).any():
-        raise ValueError(f"Column {listing(names[idle])} never varies, or is empty. Leave it out.")
     weights = sample.weights()
-    if (kept := weights > 0).sum() < 2:
-        gaps = pd.Series(np.isnan(sample.values).sum(0), names)
-        raise ValueError(
-            f"A density needs complete rows, and there are {kept.sum()}."
-            + f" Column {gaps.idxmax()!r} is missing in {gaps.max():,}." * bool(gaps.max())
-        )
+    kept = weights > 0
+    _refuse_unusable(names, sample, kept)
     values = np.where(kept[:, None], sample.values, np.nan)
     if not sample.people.items_named:
-        selection.refuse_ids(columns, values[kept])
+        screening.refuse_ids(columns, values[kept])
     tried = selection.candidates(
         columns, values, weights, families, link, shift, count_predictors == "log1p"
     )
     rows, which = distinct(values[kept])
     weights = np.bincount(which, weights[kept])
-    selection.screen([some[-1] for some in tried], rows)
+    screening.refuse_dependence([some[-1] for some in tried], rows)
     columns, comparison = selection.choose(tried, rows, weights, penalty)
+    used = {column.name: column.used_codes() for column in columns if column.levels}
+    declared = {column.name: column.codes for column in columns if column.codes}
+    notify_unused(used, declared, sample.people.missing)
     rows += [column.shift for column in columns]
     calibration = Calibration(sample, rows, which, weights)
     estimates = engine.solve(calibration.problems(columns, planned, penalty))
 
-    model = engine.density(columns, estimates, planned.exact)
-    scores = engine.score(model, np.vstack([rows, rows.min(0), rows.max(0)]))
+    model = scoring.density(columns, estimates, planned.exact)
+    # The all-lowest and the all-highest pattern are scored with the rest.
+    scores = scoring.score(model, np.vstack([rows, rows.min(0), rows.max(0)]))
     densities = scores[0, :-2]
     sign, evidence = codirectionality(names, rows, weights, densities, scores[0, -2:])
     fit = JPDFit(
@@ -101,6 +98,17 @@ def fit_jpd(
     )
     _warn(fit, names)
     return fit
+
+
+def _refuse_unusable(names: pd.Index, sample: Sample, kept: np.ndarray) -> None:
+    if unordered := [x for x in names if x in sample.people.unordered - sample.people.key.keys()]:
+        raise ValueError(f"Indicators must be ordered, and {listing(unordered)} are declared not.")
+    if (idle := ~(np.fmax.reduce(sample.values) > np.fmin.reduce(sample.values))).any():
+        raise ValueError(f"Column {listing(names[idle])} never varies, or is empty. Leave it out.")
+    if kept.sum() < 2:
+        gaps = pd.Series(np.isnan(sample.values).sum(0), names)
+        worst = f" Column {gaps.idxmax()!r} is missing in {gaps.max():,}." if gaps.max() else ""
+        raise ValueError(f"A density needs complete rows, and there are {kept.sum()}.{worst}")
 
 
 def _warn(fit: JPDFit, names: pd.Index) -> None:

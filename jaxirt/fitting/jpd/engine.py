@@ -1,4 +1,4 @@
-"""Fitting many regressions and scoring many rows, in pieces of a few fixed shapes."""
+"""Fitting many regressions, in pieces of a few fixed shapes."""
 
 import functools
 import operator
@@ -11,7 +11,7 @@ import numpy as np
 from jaxirt.core import jpd as core
 from jaxirt.core.jpd.families import FAR
 from jaxirt.data.threads import threaded
-from jaxirt.fitting.jpd.columns import LEVELLED, Column
+from jaxirt.fitting.jpd.columns import Column
 from jaxirt.fitting.jpd.families import DISPERSED, INFLATED, core_family
 from jaxirt.fitting.jpd.starts import Start, Starts
 from jaxirt.fitting.programs import compiled
@@ -19,8 +19,6 @@ from jaxirt.fitting.progress import progress
 
 # Masks and rows that are worked on together; small enough to stay in the processor's cache.
 LANES, BLOCK = 64, 128
-# Log densities that are held at once while scoring.
-TERMS = 2**22
 TOLERANCE = 1e-6
 
 
@@ -36,6 +34,10 @@ class Estimates(NamedTuple):
 
     def take(self, terms: np.ndarray) -> "Estimates":
         return Estimates(*(x[terms] for x in self))
+
+    def n_parameters(self, column: Column, n_slopes: Any) -> Any:
+        """An ordinal column's thresholds take the place of its intercept."""
+        return n_slopes + self.extra.shape[1] + (column.family != "ordinal")
 
 
 class Problem:
@@ -60,11 +62,13 @@ class Problem:
         self.centre = weights @ x / weights.sum()
         x = x - self.centre
         self.starts = Starts(self.column, self.y, x, weights)
-        # The penalty's unit is a predictor's SD or, if that is larger, its smallest step.
         steps: Any = np.diff(np.sort(x.T), axis=1)
         steps = steps.min(1, initial=np.inf, where=steps > 0)
+        # Under an identity link, the linear predictor has the response's own unit.
         self.base = np.sqrt(self.starts.variance) if self.column.link == "identity" else 1.0
+        # The penalty's unit is a predictor's SD or, if that is larger, its smallest step.
         self.unit = np.maximum(np.sqrt(np.diag(self.starts.covariance)[:-1]), steps) / self.base
+        # Widths come in fours, so that tables of about the same size share a compiled program.
         self.design = np.zeros((len(x), max(8, -(-x.shape[1] // 4) * 4)))
         self.design[:, : x.shape[1]] = x / self.unit
         self.design[:, j] = self.base
@@ -72,20 +76,27 @@ class Problem:
     def tasks(
         self, weights: np.ndarray, near: Estimates | None, tolerance: float
     ) -> list[Callable[[], Estimates]]:
+        """The work in pieces, under any weights, and perhaps starting `near` known estimates."""
         blocks = functools.cache(lambda: self._blocks(weights))
         lanes = np.array_split(np.arange(len(self.masks)), -(-len(self.masks) // LANES))
         return [functools.partial(self._solve, blocks, x, near, tolerance) for x in lanes]
 
+    def joined(self, pieces: Sequence[Estimates]) -> Estimates:
+        """From the results of the `tasks` to a regression for each of the given masks."""
+        return Estimates(*map(np.concatenate, zip(*pieces, strict=True))).take(self.terms)
+
     def _blocks(self, weights: np.ndarray) -> core.Blocks:
         rows = np.flatnonzero(weights)
-        ordinal = self.column.family == "ordinal"
-        runs = [rows[self.y[rows] == k] for k in range(len(self.column.levels))] if ordinal else []
-        runs = runs or [rows]
+        runs = [rows]
+        if self.column.family == "ordinal":
+            runs = [rows[self.y[rows] == k] for k in range(len(self.column.levels))]
         # A run is filled up to whole blocks with repeats of no weight.
         place = np.concatenate([np.arange(len(run) + -len(run) % BLOCK) < len(run) for run in runs])
         rows = np.concatenate(runs)[place.cumsum() - 1]
-        used = len(rows) // BLOCK
-        room = 128 * 4 ** (((used - 1) // 128).bit_length() + 1 >> 1)
+        used, room = len(rows) // BLOCK, 128
+        # Unused blocks cost no time, so wide steps keep a new sample size from compiling.
+        while room < used:
+            room *= 4
 
         def stored(x: np.ndarray) -> np.ndarray:
             store = np.zeros((room, *x.shape[1:], BLOCK))
@@ -105,9 +116,9 @@ class Problem:
             if family in DISPERSED + INFLATED:
                 # At the boundary itself the gradient is zero, whatever the new weights.
                 extra = np.maximum(np.abs(extra), 0.2)
-            starts.append(self._moved((intercept, slopes, extra), self.centre))
-        refuge = self._packed(self.starts(0 * masks[:1] > 0)[0])[0]
-        (n, p), width, n_extras = masks.shape, self.design.shape[1], starts[0][2].shape[1]
+            starts.append(self._moved(Start(intercept, slopes, extra), self.centre))
+        refuge = self._packed(self.starts(np.zeros_like(masks[:1]))[0])[0]
+        (n, p), width, n_extras = masks.shape, self.design.shape[1], starts[0].extra.shape[1]
         free = np.zeros((n, len(refuge)), bool)
         free[:, :p], free[:, width : width + n_extras] = masks, True
         precision = self.penalty * free * (np.arange(len(refuge)) < p)
@@ -126,89 +137,40 @@ class Problem:
         best = (height + tolerance * fit.converged).reshape(-1, n).argmax(0) * n + np.arange(n)
         x, loglik, converged, drift, _ = (np.asarray(part)[best] for part in fit)
         separated = masks & (np.abs(drift[:, :p]) > 0.1) & (self.penalty == 0)
-        found = x[:, self.j] * self.base, masks * x[:, :p] / self.unit, x[:, width:][:, :n_extras]
-        converged = converged & ~separated.any(1)
-        return Estimates(*self._moved(found, -self.centre), loglik, converged, separated)
+        intercept, slopes = x[:, self.j] * self.base, masks * x[:, :p] / self.unit
+        found = self._moved(Start(intercept, slopes, x[:, width : width + n_extras]), -self.centre)
+        return Estimates(*found, loglik, converged & ~separated.any(1), separated)
 
     def _moved(self, start: Start, origin: np.ndarray) -> Start:
         """The same regressions, for predictors that are measured from another origin."""
-        intercept, slopes, extra = start
         if self.column.family == "ordinal":
-            return intercept, slopes, extra - (slopes @ origin)[:, None]
-        return intercept + slopes @ origin, slopes, extra
+            return start._replace(extra=start.extra - (start.slopes @ origin)[:, None])
+        return start._replace(intercept=start.intercept + start.slopes @ origin)
 
     def _packed(self, start: Start) -> np.ndarray:
         intercept, slopes, extra = start
         x = np.zeros((len(slopes), self.design.shape[1]))
         x[:, : len(self.unit)], x[:, self.j] = slopes * self.unit, intercept / self.base
-        return np.hstack([x, _widened(extra, _n_cuts(self.column) or extra.shape[1])])
+        return np.hstack([x, widened(extra, n_cuts(self.column) or extra.shape[1])])
 
 
-def solve(
-    problems: Sequence[Problem],
-    weights: Sequence[np.ndarray] | None = None,
-    near: Sequence[Estimates] | None = None,
-    tolerance: float = TOLERANCE,
-    run: Callable | None = None,
-) -> list[Estimates]:
-    """Each problem's estimates, perhaps under other weights and starting `near` known ones."""
-    tasks = [
-        problem.tasks(weights[k] if weights else problem.weights, near and near[k], tolerance)  # pyright: ignore
-        for k, problem in enumerate(problems)
-    ]
-    done = iter((run or in_parallel)([task for some in tasks for task in some]))
-    pieces = ([next(done) for _ in some] for some in tasks)
+def solve(problems: Sequence[Problem]) -> list[Estimates]:
+    """Each problem's estimates. The cores share the pieces of all of them."""
+    tasks = [problem.tasks(problem.weights, None, TOLERANCE) for problem in problems]
+    done = iter(in_parallel([task for some in tasks for task in some], "Fitting"))
     return [
-        Estimates(*map(np.concatenate, zip(*parts, strict=True))).take(problem.terms)
-        for problem, parts in zip(problems, pieces, strict=True)
+        problem.joined([next(done) for _ in some])
+        for problem, some in zip(problems, tasks, strict=True)
     ]
 
 
-def in_parallel(tasks: Sequence[Callable], description: str = "Fitting") -> list:
+def in_parallel(tasks: Sequence[Callable], description: str) -> list:
     results = []
     with progress(description, len(tasks)) as bar:
         for result in threaded(operator.call, tasks):
             results.append(result)
             bar.update()
     return results
-
-
-def in_turn(tasks: Sequence[Callable], description: str = "") -> list:
-    return [task() for task in tasks]
-
-
-def density(columns: Sequence[Column], estimates: Sequence[Estimates], exact: bool) -> core.Density:
-    groups = []
-    for kind in sorted({(column.family, column.link) for column in columns}):
-        members = [j for j, column in enumerate(columns) if (column.family, column.link) == kind]
-        intercept, slopes, extra, *_ = zip(*(estimates[j] for j in members), strict=True)
-        levels = [np.array([columns[j].levels]) for j in members]
-        n_cuts = max(_n_cuts(columns[j]) for j in members) or int(kind[0] in LEVELLED)
-        width = n_cuts if kind[0] == "ordinal" else extra[0].shape[1]
-        groups.append(
-            core.Conditionals(
-                core_family(columns[members[0]]),
-                *(np.array(x) for x in (members, intercept, slopes)),  # pyright: ignore
-                np.array([_widened(x, width) for x in extra]),  # pyright: ignore
-                np.vstack([_widened((x[:, 1:] + x[:, :-1]) / 2, n_cuts, np.inf) for x in levels]),  # pyright: ignore
-            )
-        )
-    return core.Density(tuple(groups), np.array([c.logged for c in columns]), exact)  # pyright: ignore
-
-
-def score(
-    model: core.Density, rows: np.ndarray, run: Callable = in_parallel, n_results: int = 2
-) -> np.ndarray:
-    """The log density and, unless only one result is wanted, its SD between orders."""
-    n_terms = sum(group.intercept.size for group in model.groups)
-    size = int(np.clip(TERMS >> n_terms.bit_length(), 32, 512))
-
-    def piece(start: int) -> np.ndarray:
-        chunk = rows[np.arange(start, start + size).clip(max=len(rows) - 1)]
-        return np.array(_log_density(model, chunk, n_results))
-
-    pieces = run([functools.partial(piece, k) for k in range(0, len(rows), size)], "Scoring")
-    return np.hstack([np.zeros((n_results, 0)), *pieces])[:, : len(rows)]
 
 
 def predictors(columns: Sequence[Column], rows: np.ndarray) -> np.ndarray:
@@ -220,24 +182,20 @@ def distinct_masks(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
     """The masks from smallest to largest, the first term with each, and each term's mask."""
     keys = np.packbits(masks[:, ::-1], axis=1)
     keys = np.column_stack([masks.sum(1).astype(np.uint8), keys])
-    _, first, terms = np.unique(keys.view(f"V{keys.shape[1]}")[:, 0], True, True)
+    keys = keys.view(f"V{keys.shape[1]}")[:, 0]
+    _, first, terms = np.unique(keys, return_index=True, return_inverse=True)
     return masks[first], first, terms
 
 
-def _n_cuts(column: Column) -> int:
+def n_cuts(column: Column) -> int:
     """Thresholds come in tens, so that all the usual rating scales share a compiled program."""
     return -(-(len(column.levels) - 1) // 10) * 10 if column.family == "ordinal" else 0
 
 
-def _widened(x: np.ndarray, width: int, fill: float = FAR) -> np.ndarray:
+def widened(x: np.ndarray, width: int, fill: float = FAR) -> np.ndarray:
     return np.hstack([x, np.full((len(x), width - x.shape[1]), fill)])
 
 
 @functools.partial(compiled, hot=True)
 def _regress(*arguments: Any) -> core.Regression:
     return jax.vmap(core.regress, (None, None, 0, None, 0, 0, None))(*arguments)
-
-
-@functools.partial(compiled, hot=True)
-def _log_density(model: core.Density, rows: jax.Array, n_results: int) -> tuple:
-    return core.log_density(model, rows)[:n_results]

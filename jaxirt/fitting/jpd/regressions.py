@@ -7,15 +7,20 @@ import numpy as np
 import pandas as pd
 
 from jaxirt.data.codes import listing, many
-from jaxirt.fitting.jpd.columns import Column, Sample
+from jaxirt.fitting.jpd.columns import Column
 from jaxirt.fitting.jpd.engine import Estimates, Problem, solve
 from jaxirt.fitting.jpd.families import dispersion, zero_prob
 from jaxirt.fitting.jpd.orders import Plan
+from jaxirt.fitting.jpd.reading import Sample
 from jaxirt.fitting.jpd.selection import variant
 
 
 class Calibration(NamedTuple):
-    """The data of a fit, which are never saved: the distinct `rows`, and `which` each row is."""
+    """The data of a fit, which are never saved.
+
+    `rows` are the distinct ones, with their `weights` and `scores`. `which` gives the place among
+    them of each row of the sample that has a weight.
+    """
 
     sample: Sample
     rows: np.ndarray
@@ -62,7 +67,7 @@ def regression_table(
     column: Column, found: Estimates, masks: np.ndarray, names: Sequence, n_persons: int
 ) -> pd.DataFrame:
     ordinal = column.family == "ordinal"
-    size = masks.sum(1) + found.extra.shape[1] + (not ordinal)
+    size = found.n_parameters(column, masks.sum(1))
     return pd.DataFrame(
         {
             "response": [column.name] * len(masks),
@@ -71,7 +76,7 @@ def regression_table(
             "link": column.link,
             "intercept": np.nan if ordinal else found.intercept,
             "slopes": [tuple(x[m].tolist()) for x, m in zip(found.slopes, masks, strict=True)],
-            "thresholds": [tuple(x) * ordinal for x in found.extra.tolist()],
+            "thresholds": [tuple(x) if ordinal else () for x in found.extra.tolist()],
             "dispersion": dispersion(column, found.extra),
             "zero_prob": zero_prob(column, found.extra),
             "loglik": found.loglik,

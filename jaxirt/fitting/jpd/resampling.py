@@ -1,4 +1,4 @@
-"""New rows from a fitted density, and refits on resampled ones."""
+"""Standard errors from refits on resampled people."""
 
 import functools
 import numbers
@@ -8,40 +8,13 @@ from typing import Any
 import numpy as np
 
 from jaxirt.data.notices import notify
-from jaxirt.fitting.jpd import engine
-from jaxirt.fitting.jpd.columns import Column, Sample
+from jaxirt.fitting.jpd import engine, scoring
 from jaxirt.fitting.jpd.engine import Estimates, Problem
-from jaxirt.fitting.jpd.families import draw
-from jaxirt.fitting.jpd.orders import Plan
+from jaxirt.fitting.jpd.reading import Sample
 
-# Rows that share a stream of random numbers.
-CHUNK = 2048
 MAX_RESAMPLES = 10_000
 # A log-likelihood this near its maximum leaves an error far below one standard error.
 TOLERANCE = 1e-3
-
-
-def simulate(
-    columns: Sequence[Column], estimates: Sequence[Estimates], plan: Plan, n: int, seed: int
-) -> np.ndarray:
-    if not isinstance(n, numbers.Integral) or n < 1:
-        raise ValueError(f"n must be a whole number of one or more, not {n!r}.")
-    p, chunks = len(columns), np.zeros((-(-n // CHUNK), CHUNK, len(columns)))
-    for number, x in enumerate(chunks):
-        random = np.random.default_rng([seed, number])
-        terms = random.integers(plan.masks.shape[1], size=CHUNK)
-        orders = random.random((CHUNK, p)).argsort(1) if plan.exact else plan.orders[terms]
-        drawn = np.zeros((CHUNK, p), bool)
-        for step in orders.T:
-            for j, (column, found) in enumerate(zip(columns, estimates, strict=True)):
-                rows = np.flatnonzero(step == j)
-                term = terms[rows]
-                if plan.exact:
-                    term = np.delete(drawn[rows], j, 1) @ (1 << np.arange(p - 1))
-                eta = (found.slopes[term] * engine.predictors(columns, x[rows])).sum(1)
-                x[rows, j] = draw(column, eta + found.intercept[term], found.extra[term], random)
-                drawn[rows, j] = True
-    return chunks.reshape(-1, p)[:n]
 
 
 def resample_weights(
@@ -76,9 +49,11 @@ def standard_errors(
     columns = [problem.column for problem in problems]
 
     def refit(weights: np.ndarray) -> tuple[np.ndarray, bool]:
-        own = [_supported(problem, weights) for problem in problems]
-        found = engine.solve(problems, own, estimates, TOLERANCE, engine.in_turn)
-        scores = engine.score(engine.density(columns, found, exact), rows, engine.in_turn, 1)[0]
+        found = []
+        for problem, near in zip(problems, estimates, strict=True):
+            tasks = problem.tasks(_supported(problem, weights), near, TOLERANCE)
+            found.append(problem.joined([task() for task in tasks]))
+        scores = scoring.log_density(scoring.density(columns, found, exact), rows)
         return scores, all(x.converged.all() for x in found)
 
     results = engine.in_parallel([functools.partial(refit, x) for x in resamples], "Resampling")

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,34 @@ import pandas as pd
 from jaxirt.core import jpd as core
 from jaxirt.data.archive import write_archive
 from jaxirt.data.notices import notify
-from jaxirt.fitting.jpd import association, engine, resampling
-from jaxirt.fitting.jpd.columns import Column, distinct, read_rows
-from jaxirt.fitting.jpd.engine import Estimates
+from jaxirt.fitting.jpd import resampling, scoring
+from jaxirt.fitting.jpd.columns import Column
+from jaxirt.fitting.jpd.directionality import objections, unidirectionality
+from jaxirt.fitting.jpd.engine import Estimates, distinct_masks
 from jaxirt.fitting.jpd.orders import Plan
+from jaxirt.fitting.jpd.reading import distinct, read_rows
 from jaxirt.fitting.jpd.regressions import Calibration, regression_table
+from jaxirt.fitting.jpd.simulation import simulate
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.tables import Printable
+
+_SAVED = ("penalty", "anchors", "force_index", "id", "loglik", "n_persons", "n_incomplete")
+
+
+class _Scorable(NamedTuple):
+    """The distinct `rows` among the `usable` ones, `which` each of those is, and known `scores`."""
+
+    ids: pd.Index
+    usable: np.ndarray
+    rows: np.ndarray
+    which: np.ndarray
+    scores: np.ndarray | None = None
+
+    def table(self, results: dict[str, np.ndarray]) -> pd.DataFrame:
+        """From results by distinct row to a row for each person."""
+        place = np.full(len(self.ids), -1)
+        place[self.usable] = self.which
+        return pd.DataFrame({k: np.append(x, np.nan)[place] for k, x in results.items()}, self.ids)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +62,7 @@ class JPDFit(Printable):
     @functools.cached_property
     def model(self) -> core.Density:
         """For `core.jpd.log_density`, which takes the values of `indicators`."""
-        return engine.density(self.columns, self.estimates, self.plan.exact)
+        return scoring.density(self.columns, self.estimates, self.plan.exact)
 
     @property
     def items(self) -> pd.Index:
@@ -63,12 +84,12 @@ class JPDFit(Printable):
     @functools.cached_property
     def codirectional(self) -> bool:
         """Whether the density follows every indicator well enough to be an index."""
-        return not association.objections(self.directionality())
+        return not objections(self.directionality())
 
     @property
     def verdict(self) -> str:
         evidence = self.directionality()
-        if reasons := association.objections(evidence):
+        if reasons := objections(evidence):
             return (
                 f"The density is not co-directional with the indicators: {'; '.join(reasons)}. It "
                 "measures how rare a pattern is, not how severe, so "
@@ -85,15 +106,12 @@ class JPDFit(Printable):
     def score(self, data: Any = None) -> pd.DataFrame:
         """`log_density`, its SD between orders, and the 0-10 `index`; NaN for incomplete rows.
 
-        Sampled orders add `mc_error`, the standard error of `log_density` due to their choice.
+        `data` is a table or a file's path; by default, the fitted rows. Sampled orders add
+        `mc_error`, the standard error of `log_density` due to their choice.
         """
-        rows, spread = self._distinct(data)
-        known = (
-            self._data().scores
-            if data is None and np.array_equal(rows, self._data().rows)
-            else None
-        )
-        mean, sd = engine.score(self.model, rows) if known is None else known
+        people = self._scorable(data)
+        known = people.scores
+        mean, sd = scoring.score(self.model, people.rows) if known is None else known
         table = {"log_density": mean, "order_sd": sd, "index": self.rescale(mean)}
         if len(self.plan.orders) == 1:
             table["order_sd"] = sd + np.nan
@@ -104,10 +122,11 @@ class JPDFit(Printable):
                 f"{lost:,} patterns lie so far from the fitted data that a regression's mean is "
                 "out of range. They have no score."
             )
-        return spread({name: np.where(np.isfinite(mean), x, np.nan) for name, x in table.items()})
+        return people.table({k: np.where(np.isfinite(mean), x, np.nan) for k, x in table.items()})
 
     def rescale(self, log_density: Any) -> np.ndarray:
         """The index of log densities: it stops at 0 and 10, and is NaN if it is withheld."""
+        # Adding zero turns -0.0 into 0.0.
         return ((np.asarray(log_density) - self.anchors[0]) * self._stretch()).clip(0, 10) + 0
 
     def indicators(self, data: Any = None) -> pd.DataFrame:
@@ -116,8 +135,9 @@ class JPDFit(Printable):
             values, ids = self._data().sample.values, self._data().sample.people.ids
         else:
             values, ids = read_rows(self.columns, data, self.id)
+            incomplete = np.isnan(values).any(1)
             for column, x in zip(self.columns, values.T, strict=True):
-                column.check(np.where(np.isnan(values).any(1), np.nan, x))
+                column.check(np.where(incomplete, np.nan, x))
         return pd.DataFrame(values + [c.shift for c in self.columns], ids, self.items)
 
     @float64
@@ -129,11 +149,13 @@ class JPDFit(Printable):
         `counts`, rows by resamples, says instead how often each calibration row occurs in each.
         `data` gives other rows to score.
         """
-        fitted, (rows, spread) = self._data(), self._distinct(data)
+        fitted, people = self._data(), self._scorable(data)
         weights = resampling.resample_weights(fitted.sample, fitted.which, n, seed, counts)
         problems = fitted.problems(self.columns, self.plan, self.penalty)
-        se = resampling.standard_errors(problems, self.estimates, self.plan.exact, weights, rows)
-        return spread({"se": se, "index_se": se * abs(self._stretch())})
+        se = resampling.standard_errors(
+            problems, self.estimates, self.plan.exact, weights, people.rows
+        )
+        return people.table({"se": se, "index_se": se * abs(self._stretch())})
 
     def directionality(self) -> pd.DataFrame:
         """How the signed density follows each indicator, and who scores beyond the two corners."""
@@ -144,16 +166,20 @@ class JPDFit(Printable):
         """How each two indicators agree. `somers_d` is that of `other` on `item`."""
         if "pairs" not in self.tables:
             fitted = self._data()
-            self.tables["pairs"] = association.unidirectionality(
-                list(self.items), fitted.rows, fitted.weights
-            )
+            self.tables["pairs"] = unidirectionality(list(self.items), fitted.rows, fitted.weights)
         return self.tables["pairs"].set_index(["item", "other"])
 
     def family_comparison(self) -> pd.DataFrame:
-        """The families that "auto" tried. AIC and BIC are means over the two regressions."""
-        return self.tables["families"].set_index(["item", "family"])
+        """The families that "auto" tried. AIC and BIC are means over the two regressions.
+
+        `delta_bic` is the BIC above that of the chosen family.
+        """
+        tried = self.tables["families"].set_index(["item", "family"])
+        lowest = tried["bic"].groupby(level=0, sort=False).transform("min")
+        return tried.assign(delta_bic=tried["bic"] - lowest)
 
     def item_table(self) -> pd.DataFrame:
+        """How each indicator is modelled, and how the density follows it."""
         described = [
             (c.family, c.link, c.shift, "log1p" if c.logged else "raw", found.converged.all())
             for c, found in zip(self.columns, self.estimates, strict=True)
@@ -188,15 +214,17 @@ class JPDFit(Printable):
 
         A seed's first rows are the same whatever `n` is.
         """
-        values = resampling.simulate(self.columns, self.estimates, self.plan, n, seed)
+        values = simulate(self.columns, self.estimates, self.plan, n, seed)
         decoded = [c.decode(x - c.shift) for c, x in zip(self.columns, values.T, strict=True)]
         return pd.DataFrame(dict(enumerate(decoded))).set_axis(self.items.rename(None), axis=1)
 
     def summary(self) -> str:
         fits = np.concatenate([found.converged for _, found, _ in self._regressions()])
+        people = f"{self.n_persons:,} people"
+        if self.n_incomplete:
+            people += f", and {self.n_incomplete:,} unscored for missing values"
         lines = [
-            f"Joint density of {len(self.columns)} indicators: {self.n_persons:,} people"
-            + f", and {self.n_incomplete:,} unscored for missing values" * bool(self.n_incomplete),
+            f"Joint density of {len(self.columns)} indicators: {people}",
             f"{len(fits):,} regressions over {self.plan.describe()}, "
             + ("all converged" if fits.all() else f"of which {(~fits).sum():,} DID NOT CONVERGE")
             + f"; mean log density {self.loglik / self.n_persons:.3f}",
@@ -204,8 +232,7 @@ class JPDFit(Printable):
             self.item_table()[["family", "link", "somers_d", "spearman"]].round(2).to_string(),
         ]
         if len(tried := self.family_comparison()):
-            gaps = tried["bic"] - tried["bic"].groupby(level=0, sort=False).transform("min")
-            table = gaps.unstack(sort=False).round(1).to_string(na_rep="")
+            table = tried["delta_bic"].unstack(sort=False).round(1).to_string(na_rep="")
             lines += ["", "BIC above that of the chosen family", table]
         return "\n".join([*lines, "", self.verdict])
 
@@ -214,6 +241,7 @@ class JPDFit(Printable):
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the model and its summary tables, and nothing about any one person."""
+        # This table is made on first use, from data that a loaded model will lack.
         self.unidirectionality()
         meta = {name: getattr(self, name) for name in _SAVED} | {
             "columns": [dataclasses.asdict(column) for column in self.columns],
@@ -246,34 +274,24 @@ class JPDFit(Printable):
 
     def _regressions(self) -> Iterator[tuple[Column, Estimates, np.ndarray]]:
         for column, found, masks in zip(self.columns, self.estimates, self.plan.masks, strict=True):
-            masks, first, _ = engine.distinct_masks(masks)
+            masks, first, _ = distinct_masks(masks)
             yield column, found.take(first), masks
 
     def _stretch(self) -> float:
         width = self.anchors[1] - self.anchors[0]
         return 10 / width if width and (self.force_index or self.codirectional) else np.nan
 
-    def _distinct(self, data: Any) -> tuple[np.ndarray, Any]:
-        """The distinct rows that can be scored, and a way to give results to every row."""
-        table = self.indicators(data)
-        values = table.to_numpy()
-        # Calibration rows of no weight were never checked.
-        usable = ~np.isnan(values).any(1)
+    def _scorable(self, data: Any) -> _Scorable:
         if data is None:
-            for column, x in zip(self.columns, self._data().sample.values.T, strict=True):
-                usable &= column.possible(x)
-        fitted = self.calibration if data is None else None
-        same = fitted is not None and usable.sum() == len(fitted.which)
-        rows, which = (fitted.rows, fitted.which) if fitted and same else distinct(values[usable])
-        place = np.full(len(values), -1)
-        place[usable] = which
-
-        def spread(results: dict[str, np.ndarray]) -> pd.DataFrame:
-            return pd.DataFrame(
-                {k: np.append(x, np.nan)[place] for k, x in results.items()}, table.index
-            )
-
-        return rows, spread
-
-
-_SAVED = ("penalty", "anchors", "force_index", "id", "loglik", "n_persons", "n_incomplete")
+            fitted = self._data()
+            # Rows of no weight were never checked, and are scored only if they can be.
+            pairs = zip(self.columns, fitted.sample.values.T, strict=True)
+            usable = np.all([column.possible(x) for column, x in pairs], axis=0)
+            if usable.sum() == len(fitted.which):
+                ids = fitted.sample.people.ids
+                return _Scorable(ids, usable, fitted.rows, fitted.which, fitted.scores)
+            table = self.indicators()
+        else:
+            table = self.indicators(data)
+            usable = table.notna().all(axis=1).to_numpy()
+        return _Scorable(table.index, usable, *distinct(table.to_numpy()[usable]))

@@ -1,22 +1,20 @@
 """Each column's family: as given, or by the column's type and then by BIC."""
 
 import dataclasses
-import re
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxirt.data.codes import MAX_OPTIONS, as_code, likely_missing_codes, listing
-from jaxirt.data.notices import notify
-from jaxirt.data.screening import BACKGROUND
+from jaxirt.data.codes import MAX_OPTIONS, as_code, listing
+from jaxirt.data.missing_codes import likely_missing_codes
 from jaxirt.fitting.jpd.columns import COUNTS, LEVELLED, Column
 from jaxirt.fitting.jpd.engine import Problem, solve
 from jaxirt.fitting.jpd.families import LINKS
+from jaxirt.fitting.jpd.screening import RATINGS, missing_code_fault
 
-# A rating scale has at most this many values.
-RATINGS = 11
 # The share of people at the highest value, below which a falling column may be a count.
 THIN_TAIL = 0.02
 # Whole numbers that never come lower than this may be measurements.
@@ -54,10 +52,8 @@ def candidates(
         if family == "auto":
             shared = spans.count(_span(levels)) > max(2, len(spans) / 2)
             options = _by_type(column, levels, np.bincount(which, weights[kept]), shared, moved)
-        try:
-            _refuse_missing_codes(column, levels, options, family == "auto")
-        except ValueError as error:
-            faults.append(str(error))
+        if fault := missing_code_fault(column, levels, options[0], guessed=family == "auto"):
+            faults.append(fault)
             continue
         found.append([variant(column, name, levels, wanted, moved, logged) for name in options])
         for option in found[-1]:
@@ -71,6 +67,7 @@ def candidates(
 def variant(
     column: Column, family: str, levels: np.ndarray, link: str | None, shift: float, logged: bool
 ) -> Column:
+    """The column in one family, which ignores a `link` or a `shift` that does not suit it."""
     if family not in LINKS:
         raise ValueError(f"Column {column.name!r} has no family {family!r}: use {listing(LINKS)}.")
     if len(levels) > (limit := {"bernoulli": 2, "ordinal": MAX_OPTIONS}.get(family, np.inf)):
@@ -78,11 +75,16 @@ def variant(
             f"Column {column.name!r} has {len(levels)} different values, and the {family} family "
             f"takes at most {limit}."
         )
+    link = link if link in LINKS[family] else LINKS[family][0]
+    shift = float(shift) if family == "gamma" else 0.0
+    # The next power of two above the data, because a saved file holds no person's own value.
+    ceiling = 2.0 ** math.frexp(levels[-1] + shift)[1] if link == "log" else np.inf
     return dataclasses.replace(
         column,
         family=family,
-        link=link if link in LINKS[family] else LINKS[family][0],
-        shift=float(shift) * (family == "gamma"),
+        link=link,
+        shift=shift,
+        ceiling=ceiling,
         levels=tuple(levels.tolist()) if family in LEVELLED else (),
         logged=logged and family in COUNTS,
     )
@@ -99,58 +101,33 @@ def choose(
         own = [*columns[:j], option, *columns[j + 1 :]]
         masks = np.array([np.zeros(p, bool), np.arange(p) != j])
         problems.append(Problem(own, j, rows + [c.shift for c in own], weights, masks, penalty))
-    records = []
-    for (_, option), fit in zip(tried, solve(problems), strict=True):
-        size = (option.family != "ordinal") + fit.extra.shape[1] + (p - 1) / 2
-        fits = [-2 * fit.loglik.mean() + size * cost for cost in (2, np.log(weights.sum()))]
-        records.append([option.name, option.family, *fit.loglik, *fits, fit.converged.all(), False])
-    for j in {j for j, _ in tried}:
-        own = [k for k, (column, _) in enumerate(tried) if column == j]
-        best = min(own, key=lambda k: records[k][5])
-        records[best][-1], columns[j] = True, tried[best][1]
-    labels = ["item", "family", "loglik_alone", "loglik_full", "aic", "bic", "converged", "chosen"]
-    return columns, pd.DataFrame(records, columns=labels)
-
-
-def refuse_ids(columns: Sequence[Column], values: np.ndarray) -> None:
-    """By their names, or as whole numbers that lie close together and never repeat."""
-    for column, x in zip(columns, values.T, strict=True):
-        close = len(x) > 2 * RATINGS and np.ptp(x) < 3 * len(x) and (x == x.round()).all()
-        if BACKGROUND.fullmatch(str(column.name)) or (close and len(np.unique(x)) > 0.98 * len(x)):
-            raise ValueError(
-                f"Column {column.name!r} looks like an id, a weight or a background variable. Say "
-                "which columns to fit with items=, or give it its role with id=, frequency= or "
-                "weights=."
-            )
+    records, lowest = [], {}
+    for (j, option), fit in zip(tried, solve(problems), strict=True):
+        size = fit.n_parameters(option, (p - 1) / 2)
+        aic, bic = (size * cost - 2 * fit.loglik.mean() for cost in (2, np.log(weights.sum())))
+        records.append([option.name, option.family, *fit.loglik, aic, bic, fit.converged.all()])
+        if j not in lowest or bic < lowest[j]:
+            columns[j], lowest[j] = option, bic
+    labels = ["item", "family", "loglik_alone", "loglik_full", "aic", "bic", "converged"]
+    chosen = [option is columns[j] for j, option in tried]
+    return columns, pd.DataFrame(records, columns=labels).assign(chosen=chosen)
 
 
 def refuse_missing_codes(columns: Sequence[Column], values: np.ndarray) -> None:
     """As "auto" does, for columns that are only to be ranked."""
     for column, x in zip(columns, values.T, strict=True):
         levels, counts = np.unique(x[~np.isnan(x)], return_counts=True)
-        if len(levels) > 1:
-            options = _by_type(column, levels, counts, False, 0)
-            _refuse_missing_codes(column, levels, options, True, "give categories=")
-
-
-def screen(columns: Sequence[Column], rows: np.ndarray) -> None:
-    """Refuse a continuous column that the others fix, and point out other duplicates."""
-    z = (rows - rows.mean(0)) / rows.std(0)
-    correlation = z.T @ z / len(z)
-    values, vectors = np.linalg.eigh(correlation)
-    tied = [c for c, x in zip(columns, vectors[:, values < 1e-11], strict=True) if x @ x > 1e-6]
-    if any(column.family in ("gaussian", "gamma") for column in tied):
-        raise ValueError(
-            f"Columns {listing(c.name for c in tied)} determine one another in these "
-            f"{len(rows):,} distinct rows, so their density is infinite. Leave one out."
-        )
-    if tied:
-        notify(f"Columns {listing(c.name for c in tied)} determine one another. Leave one out.")
+        if len(levels) < 2:
+            continue
+        family, cure = _by_type(column, levels, counts, False, 0)[0], "list it in categories="
+        if fault := missing_code_fault(column, levels, family, guessed=True, cure=cure):
+            raise ValueError(fault)
 
 
 def _by_type(
     column: Column, levels: np.ndarray, counts: np.ndarray, shared: bool, shift: float
 ) -> tuple[str, ...]:
+    """The families to try. A range that is `shared` by most columns marks a rating scale."""
     whole = (levels == levels.round()).all() and levels[0] >= 0
     if len(levels) == 2:
         return ("bernoulli",)
@@ -160,53 +137,24 @@ def _by_type(
         falling = levels[counts.argmax()] <= 1 and counts[-1] < THIN_TAIL * counts.sum()
         if not falling or levels[0] > 0:
             return ("ordinal",)
-        return COUNTS + ("ordinal",) * int(levels[-1] == len(levels) - 1)
+        return (*COUNTS, "ordinal") if levels[-1] == len(levels) - 1 else COUNTS
     if whole:
-        return COUNTS + ("gaussian",) * int(levels[0] >= FAR_FROM_ZERO)
+        return (*COUNTS, "gaussian") if levels[0] >= FAR_FROM_ZERO else COUNTS
     return ("gaussian", "gamma") if levels[0] + shift > 0 else ("gaussian",)
 
 
 def _span(levels: np.ndarray) -> tuple:
+    """The ends of what may be a rating scale, but for any codes of missing answers."""
     codes = [as_code(x) for x in levels[: 2 * RATINGS].tolist()]
     suspects = likely_missing_codes(codes)
     codes = [code for code in codes if code not in suspects] or codes
     return codes[0], codes[-1]
 
 
-def _refuse_missing_codes(
-    column: Column, levels: np.ndarray, options: tuple, auto: bool, cure: str = ""
-) -> None:
-    if column.codes is not None:
-        return
-    typed = levels if column.mirror is None else column.mirror - levels[::-1]
-    short, suspects = len(typed) <= RATINGS + 4, []
-    if short and (typed == typed.round()).all() and options[0] not in COUNTS:
-        suspects = likely_missing_codes([as_code(x) for x in typed.tolist()])
-    elif auto and len(typed) > 2:
-        low = [-x for x in _far_codes(-typed[::-1], "[789]|77|88|9+[789]")[::-1]]
-        lone = typed[0] < 0 <= typed[1] and typed[0].is_integer()
-        suspects = ([as_code(typed[0])] if lone else low) + _far_codes(typed, "9+[789]")
-    if suspects:
-        cure = cure or ("give categories=" if short else "name the column's family")
-        raise ValueError(
-            f"Column {column.name!r} holds {listing(suspects)}, which looks like a code for a "
-            f"missing answer. List it in missing=. If it is an answer, {cure}."
-        )
-
-
-def _far_codes(levels: np.ndarray, customary: str) -> list:
-    """The highest levels, if all look `customary` and are over three times any other."""
-    top = [as_code(x) for x in levels[2:][-6:].tolist()]
-    for k in range(len(top), 0, -1):
-        if top[-k] > 3 * levels[-k - 1] and all(re.fullmatch(customary, str(x)) for x in top[-k:]):
-            return top[-k:]
-    return []
-
-
 def _refuse_unused(options: Sequence[Sequence[Column]], link: Any, shift: Any) -> None:
     """An option that changes nothing is a mistake. A single value serves the columns it suits."""
+    names = [some[0].name for some in options]
     for option, given in (("link", link), ("shift", shift)):
-        names = [some[0].name for some in options]
         asked = zip(options, _by_column(option, given, names, None), strict=True)
         used = {some[0].name: x in [getattr(c, option) for c in some] for some, x in asked if x}
         if used and not (any if np.isscalar(given) else all)(used.values()):

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from jaxirt.data.archive import write_archive
+from jaxirt.data.columns import columns_of
 from jaxirt.data.notices import FitWarning, notify
-from jaxirt.data.responses import ByItem, Responses, columns_of
+from jaxirt.data.responses import ByItem, Responses
 from jaxirt.fitting import families as named
 from jaxirt.fitting import tables
 from jaxirt.fitting.calibration import fit

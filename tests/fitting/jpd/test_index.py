@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,10 +11,11 @@ from pandas.testing import assert_frame_equal
 from scipy import optimize, special, stats
 
 import jaxirt
-from jaxirt.fitting.jpd.association import Ranked, association, codirectionality, objections
+from jaxirt.fitting.jpd.association import Ranked, association
 from jaxirt.fitting.jpd.columns import Column
-from jaxirt.fitting.jpd.families import draw
+from jaxirt.fitting.jpd.directionality import codirectionality, objections
 from jaxirt.fitting.jpd.orders import plan
+from jaxirt.fitting.jpd.simulation import draw
 
 pytestmark = pytest.mark.filterwarnings("ignore:The density is not")
 
@@ -134,6 +136,7 @@ def test_auto_goes_by_type_and_then_by_bic(visits):
         tried["converged"].all() and tried["chosen"].idxmax() == tried["bic"].idxmin() == "negbin"
     )
     assert "BIC" in repr(fit) and len(tried) == 5
+    assert_allclose(tried["delta_bic"], tried["bic"] - tried.loc["negbin", "bic"])
 
 
 def test_the_bootstrap_equals_refits_on_resampled_rows(visits, severity, refit):
@@ -231,6 +234,7 @@ def test_a_duplicated_column_is_named(visits, refit, normal):
         ({"stays": 3}, {}, "'stays' never varies"),
         ({"stays": np.nan}, {}, "'stays' never varies, or is empty"),
         ({"stays": "many"}, {}, "'stays' holds 'many' in row 1"),
+        ({"stays": [[0], [1]] * 450}, {}, "'stays' holds lists"),
         ({"stays": np.inf}, {}, "'stays' holds inf in row 1"),
         ({"stays": np.arange(900)}, {}, "'stays' looks like an id"),
         ({"stays": np.arange(900) % 30 - 1}, {}, "'stays' holds -1"),
@@ -274,6 +278,36 @@ def test_a_shift_is_added_to_gamma_columns(ratings):
         )
     )
     assert found == pytest.approx(expected)
+
+
+def test_a_log_link_does_not_run_away_in_simulation(ratings):
+    drawn = jaxirt.fit_jpd(ratings + 1, families="gamma").sample(50_000)
+    assert drawn.max().max() < 10 * (ratings + 1).max().max()
+    assert_allclose(drawn.mean(), ratings.mean() + 1, rtol=0.05)
+
+
+def test_an_option_that_nobody_chose_is_named(ratings):
+    table = ratings.assign(q2=ratings["q2"].replace(1, 0), q3=ratings["q3"].clip(upper=2))
+    with pytest.warns(jaxirt.FitWarning, match=r"model: 1 of 'q2'; 3 of 'q3'\.$"):
+        jaxirt.fit_jpd(table, categories={"q3": range(4)}, reverse=["q2", "q3"])
+
+
+def test_reversed_fractions_are_simulated_in_their_own_codes(ratings):
+    codes = [0.1, 0.2, 0.3, 0.7]
+    fit = jaxirt.fit_jpd(ratings.map(codes.__getitem__), categories=codes, reverse=["q1"])
+    assert set(fit.sample(1000)["q1"]) == set(codes)
+
+
+def test_a_file_is_read_as_the_fitted_table_was(tmp_path, visits, refit):
+    table = visits.assign(who=[f"{n:04}" for n in range(900)])
+    table.loc[3, "harm"] = 8
+    fit = refit(table, id="who", missing=[8])
+    table.to_csv(tmp_path / "new.csv", sep=";", index=False)
+    assert_frame_equal(fit.score(tmp_path / "new.csv"), fit.score())
+    # The model knows its own code for no answer, and has no use for the other column.
+    labels = {name: {8: "Refused"} for name in ("harm", "other")}
+    pyreadstat.write_sav(table.assign(other=8), tmp_path / "new.sav", variable_value_labels=labels)
+    assert_frame_equal(fit.score(tmp_path / "new.sav"), fit.score())
 
 
 def test_orders_are_sampled_past_twelve_columns():

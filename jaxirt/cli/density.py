@@ -2,29 +2,28 @@
 
 from typing import Annotated, Any
 
-import pandas as pd
 import typer
 
 from jaxirt.cli import flags
-from jaxirt.cli.flags import List, Text, plain_messages, split
-from jaxirt.cli.output import NOT_CONVERGED, refuse_overwriting, write_results
+from jaxirt.cli.flags import List, Text, split
+from jaxirt.cli.output import Results, finish, refuse_overwriting, write_results
+from jaxirt.cli.running import running
 from jaxirt.data.files import open_table
 from jaxirt.fitting.jpd import fit_jpd
 
-TABLES = ("scores.csv", "items.csv", "pairs.csv", "conditionals.csv")
-MODEL, REPORT = "jpd.jaxirt", "report.html"
+RESULTS = ("scores.csv", "items.csv", "pairs.csv", "conditionals.csv", "jpd.jaxirt", "report.html")
 
 
 def jpd(
     file: flags.File,
     out: flags.Out,
-    items: Annotated[List, typer.Option(help="Indicator columns, as a,b,c. Default: all.")] = None,
+    items: flags.Items = None,
     id: flags.Id = None,
     frequency: flags.Frequency = None,
     weights: flags.Weights = None,
     missing: flags.Missing = None,
     categories: flags.Categories = None,
-    reverse: Annotated[List, typer.Option(help="Reverse-keyed indicators.")] = None,
+    reverse: flags.Reverse = None,
     families: Annotated[List, typer.Option(help="One for all, or as visits=pig,ed=zip.")] = None,
     link: Annotated[Text, typer.Option(help="Of Gamma columns: log or identity.")] = None,
     shift: Annotated[float, typer.Option(help="Added to Gamma columns.")] = 0.0,
@@ -42,12 +41,12 @@ def jpd(
     header: flags.Header = None,
     skip: flags.Skip = None,
     sheet: flags.Sheet = None,
-    report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
+    report: flags.Report = True,
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Fit the joint-density index; write scores, tables, a report and the model."""
-    with plain_messages():
-        refuse_overwriting(out, (*TABLES, MODEL, REPORT), overwrite, file)
+    with running():
+        refuse_overwriting(out, RESULTS, overwrite, file)
         options: dict[str, Any] = {"id": id, "frequency": frequency, "weights": weights}
         options |= {"items": split(items) or None, "categories": split(categories) or None}
         options |= {"missing": split(missing), "reverse": split(reverse)}
@@ -61,23 +60,24 @@ def jpd(
         scores = fit.score()
         if bootstrap:
             scores[["se", "index_se"]] = fit.bootstrap(bootstrap, seed=seed).to_numpy()
-        if scores.index.name is None:
-            scores.index = pd.RangeIndex(1, len(scores) + 1, name="row")
         regressions = fit.conditionals().set_index("response")
         for name in ("predictors", "slopes", "thresholds"):
             regressions[name] = [str(list(x)) for x in regressions[name]]
-        tables = scores, fit.item_table(), fit.unidirectionality(), regressions
-        results: dict[str, Any] = dict(zip(TABLES, tables, strict=True)) | {MODEL: fit.save}
+        results: Results = {
+            "scores.csv": scores,
+            "items.csv": fit.item_table(),
+            "pairs.csv": fit.unidirectionality(),
+            "conditionals.csv": regressions,
+            "jpd.jaxirt": fit.save,
+            "report.html": None,
+        }
         if report:
             from jaxirt.report import write_jpd_report  # Loads matplotlib.
 
-            results[REPORT] = lambda path: write_jpd_report(path, fit, source=file.name)
+            results["report.html"] = lambda path: write_jpd_report(path, fit, source=file.name)
         write_results(out, results)
-        if not report:
-            (out / REPORT).unlink(missing_ok=True)
-        typer.echo(f"{fit!r}\n\nResults: " + ", ".join(str(out / name) for name in results))
-        if not fit.converged:
-            raise typer.Exit(NOT_CONVERGED)
+        typer.echo(f"{fit!r}\n")
+        finish(out, results, converged=fit.converged)
 
 
 def _families(entries: list[str]) -> Any:

@@ -1,0 +1,87 @@
+"""Any kind of table in memory, as named columns."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxirt.data.codes import refuse_repeats
+from jaxirt.data.threads import threaded
+
+Columns = dict[Hashable, Any]
+
+
+def columns_of(table: Any) -> tuple[Columns, pd.Index]:
+    """A table's columns by name, and its row labels."""
+    if isinstance(table, Mapping):
+        table = pd.DataFrame(table)
+    if not hasattr(table, "columns"):
+        array = _as_array(table)
+        columns: Columns = {f"item{j + 1}": column for j, column in enumerate(_turned(array))}
+        return columns, pd.RangeIndex(len(array))
+    refuse_repeats(table.columns)
+    if not isinstance(table, pd.DataFrame):
+        table = pd.DataFrame({name: _polars_column(table[name]) for name in table.columns})
+    return dict(table.items()), table.index
+
+
+def new_table(data: Any, items: Sequence) -> Any:
+    """New data for a model of these items, with names: an array's columns go by position.
+
+    A Series or a dict of single values is one person.
+    """
+    if isinstance(data, pd.Series | dict) and all(map(pd.api.types.is_scalar, dict(data).values())):
+        return pd.DataFrame([data])
+    if hasattr(data, "columns") or isinstance(data, Mapping):
+        return data
+    columns, _ = columns_of(data)
+    if len(columns) != len(items):
+        raise ValueError(
+            f"The array has {len(columns)} columns, but the model has {len(items)} items. Pass a "
+            "DataFrame to match them by name."
+        )
+    return pd.DataFrame(dict(zip(items, columns.values(), strict=True)))
+
+
+def _as_array(table: Any) -> np.ndarray:
+    if np.ma.isMaskedArray(table):
+        table = np.ma.filled(table.astype(float), np.nan)
+    try:
+        array = np.asarray(table)
+    except jax.errors.TracerArrayConversionError:
+        raise TypeError(
+            "This function cannot run under jit, vmap or grad. Use jaxirt.core there."
+        ) from None
+    if array.ndim == 2:
+        return array
+    if array.size == 0:
+        raise ValueError("The table is empty.")
+    raise ValueError(
+        f"Expected a table of persons by items, but got {type(table).__name__} of shape "
+        f"{array.shape}. To read a file, use jaxirt.read."
+    )
+
+
+def _polars_column(column: Any) -> Any:
+    """An `Enum` has an order, which NumPy would lose."""
+    if type(column.dtype).__name__ == "Enum":
+        return pd.Categorical(np.asarray(column), list(column.dtype.categories), ordered=True)
+    return np.asarray(column)
+
+
+def _turned(array: np.ndarray) -> np.ndarray:
+    """The columns. Turning blocks of rows into a smaller type is quicker than striding."""
+    if len(array) < 10_000 or array.dtype not in (np.int64, np.float64) or array.flags.f_contiguous:
+        return array.T
+    columns = np.empty(array.shape[::-1], np.int8 if array.dtype.kind == "i" else np.float32)
+
+    def turn(first: int) -> bool:
+        block = array[first : first + 4096]
+        with np.errstate(all="ignore"):
+            small = block.astype(columns.dtype)
+            columns[:, first : first + 4096] = small.T
+            return not ((small != block) & (small == small)).any()
+
+    return columns if all(threaded(turn, range(0, len(array), 4096))) else array.T
