@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array, Float, Int
 
 # Armijo's rule: a step must give this share of the fall that the slope promises.
@@ -44,10 +44,13 @@ class Search(NamedTuple):
         `room` is the greatest length that the next step may have, and `rounding` the objective's
         relative error, within which a rise is forgiven.
         """
-        count, length = self.evaluations + 1, jnp.minimum(1, room)
         enough = self.value - 2 * SUFFICIENT * self.length * self.gain + rounding * jnp.abs(value)
-        return optax.tree.where(
-            (value <= enough) & jnp.isfinite(value + gain),
-            Search(self.trial(), value, direction, gain, length, state, count),
-            self._replace(length=self.length / SHORTENING, evaluations=count),
+        better = Search(
+            self.trial(), value, direction, gain, jnp.minimum(1, room), state, self.evaluations
         )
+        # One branch compiles faster than a selection for each array.
+        return jax.lax.cond(
+            (value <= enough) & jnp.isfinite(value + gain),
+            lambda: better,
+            lambda: self._replace(length=self.length / SHORTENING),
+        )._replace(evaluations=self.evaluations + 1)

@@ -9,6 +9,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxirt.core.blocks import BlockWhitener
+from jaxirt.core.line_search import Search
 from jaxirt.core.linear import contract, whiten
 
 # Evaluations between one computation of the metric and the next.
@@ -34,18 +35,6 @@ class Solution(NamedTuple):
     converged: Bool[Array, ""]
     evaluations: Int[Array, ""]
     whitener: Whitener
-
-
-class _Search(NamedTuple):
-    """A line search from `w`, the best point so far in whitened coordinates."""
-
-    w: Array
-    value: Array
-    direction: Array
-    gain: Array
-    length: Array
-    memory: Any
-    evaluations: Array
 
 
 def move(whitener: Whitener, w: Float[Array, " parameters"]) -> Float[Array, " parameters"]:
@@ -87,33 +76,27 @@ def minimize(
     def one_round(last: Solution) -> Solution:
         whitener = whitened(last.x)
 
-        def step(now: _Search) -> _Search:
-            w = now.w - now.length * now.direction
+        def step(now: Search) -> Search:
+            w = now.trial()
             value, gradient = jax.value_and_grad(lambda w: objective(last.x + move(whitener, w)))(w)
             direction: Any
-            direction, memory = lbfgs.update(gradient, now.memory, w)
+            direction, memory = lbfgs.update(gradient, now.state, w)
             gain = contract("p,p->", gradient, direction) / 2
-            length = jnp.minimum(1, MAX_MOVE / jnp.abs(move(whitener, direction)).max())
-            enough = now.value - 2e-4 * now.length * now.gain + rounding * jnp.abs(value)
-            better = _Search(w, value, direction, gain, length, memory, now.evaluations)
-            return jax.lax.cond(
-                (value <= enough) & jnp.isfinite(value + gain),
-                lambda: better,
-                lambda: now._replace(length=now.length / 3),
-            )._replace(evaluations=now.evaluations + 1)
+            room = MAX_MOVE / jnp.abs(move(whitener, direction)).max()
+            return now.judge(value, direction, gain, room, memory, rounding)
 
-        def searching(now: _Search) -> Array:
+        def searching(now: Search) -> Array:
             # A negative gain means that the memory holds negative curvature: start afresh.
             unfinished = (now.gain > tolerance) | jnp.isinf(now.value)
             return unfinished & (now.evaluations < limit)
 
         limit = jnp.minimum(last.evaluations + ROUND, max_evaluations)
         w = jnp.zeros_like(x)
-        first = _Search(w, zero + jnp.inf, w, zero, zero, lbfgs.init(w), last.evaluations)
+        first = Search.towards(w, w, lbfgs.init(w), last.evaluations)
         end = jax.lax.while_loop(searching, step, first)
         converged = (end.gain >= 0) & (end.gain <= tolerance) & jnp.isfinite(end.value)
         return Solution(
-            x=last.x + move(whitener, end.w - converged * end.length * end.direction),
+            x=last.x + move(whitener, end.point - converged * end.length * end.direction),
             value=end.value - converged * end.length * end.gain,
             gain=end.gain,
             converged=converged,

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxirt.data.codes import as_code, listing, unknown_code
-from jaxirt.data.columns import columns_of, new_table
+from jaxirt.data.columns import new_table
 from jaxirt.data.files import LONG, open_new
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import Responses
@@ -121,11 +121,11 @@ class Coding:
         if isinstance(data, str | os.PathLike):
             return self.read(data)
         table = new_table(data, self.names)
-        columns, _ = columns_of(table)
+        columns = table.cells
         roles: Any = {role: name for role, name in self.roles.items() if name in columns}
         names = {role: self.roles.get(role, name) for role, name in LONG.items()}
         if long := all(name in columns for name in names.values()):
-            roles, present = roles | names, set(columns[names["item"]].unique())
+            roles, present = roles | names, set(pd.unique(columns[names["item"]]))
         else:
             roles = {role: name for role, name in roles.items() if role not in ("item", "response")}
             present = columns

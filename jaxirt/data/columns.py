@@ -1,7 +1,7 @@
 """Any kind of table in memory, as named columns."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,36 +13,44 @@ from jaxirt.data.threads import threaded
 Columns = dict[Hashable, Any]
 
 
-def columns_of(table: Any) -> tuple[Columns, pd.Index]:
-    """A table's columns by name, and its row labels."""
+class Table(NamedTuple):
+    """Columns by name, and row labels."""
+
+    cells: Columns
+    ids: pd.Index
+
+
+def columns_of(table: Any) -> Table:
+    if isinstance(table, Table):
+        return table
     if isinstance(table, Mapping):
         table = pd.DataFrame(table)
     if not hasattr(table, "columns"):
         array = _as_array(table)
         columns: Columns = {f"item{j + 1}": column for j, column in enumerate(_turned(array))}
-        return columns, pd.RangeIndex(len(array))
+        return Table(columns, pd.RangeIndex(len(array)))
     refuse_repeats(table.columns)
     if not isinstance(table, pd.DataFrame):
         table = pd.DataFrame({name: _polars_column(table[name]) for name in table.columns})
-    return dict(table.items()), table.index
+    return Table(dict(table.items()), table.index)
 
 
-def new_table(data: Any, items: Sequence) -> Any:
-    """New data for a model of these items, with names: an array's columns go by position.
+def new_table(data: Any, items: Sequence) -> Table:
+    """New data for a model of these items: an array's columns go by position.
 
     A Series or a dict of single values is one person.
     """
     if isinstance(data, pd.Series | dict) and all(map(pd.api.types.is_scalar, dict(data).values())):
-        return pd.DataFrame([data])
+        data = pd.DataFrame([data])
+    table = columns_of(data)
     if hasattr(data, "columns") or isinstance(data, Mapping):
-        return data
-    columns, _ = columns_of(data)
-    if len(columns) != len(items):
+        return table
+    if len(table.cells) != len(items):
         raise ValueError(
-            f"The array has {len(columns)} columns, but the model has {len(items)} items. Pass a "
-            "DataFrame to match them by name."
+            f"The array has {len(table.cells)} columns, but the model has {len(items)} items. Pass "
+            "a DataFrame to match them by name."
         )
-    return pd.DataFrame(dict(zip(items, columns.values(), strict=True)))
+    return table._replace(cells=dict(zip(items, table.cells.values(), strict=True)))
 
 
 def _as_array(table: Any) -> np.ndarray:
@@ -73,9 +81,9 @@ def _polars_column(column: Any) -> Any:
 
 def _turned(array: np.ndarray) -> np.ndarray:
     """The columns. Turning blocks of rows into a smaller type is quicker than striding."""
-    if len(array) < 10_000 or array.dtype not in (np.int64, np.float64) or array.flags.f_contiguous:
+    if len(array) < 10_000 or array.dtype.kind not in "iuf" or array.flags.f_contiguous:
         return array.T
-    columns = np.empty(array.shape[::-1], np.int8 if array.dtype.kind == "i" else np.float32)
+    columns = np.empty(array.shape[::-1], np.float32 if array.dtype.kind == "f" else np.int8)
 
     def turn(first: int) -> bool:
         block = array[first : first + 4096]

@@ -317,7 +317,7 @@ def _nominal_words(table: Any, model: Any) -> list:
 
     return [
         name
-        for name, column in (columns_of(table)[0] if model else {}).items()
+        for name, column in (columns_of(table).cells if model else {}).items()
         if str(model.get(name) if isinstance(model, Mapping) else model).lower() == "nominal"
         and wordy(column)
     ]

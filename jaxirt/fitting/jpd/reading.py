@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxirt.data.codes import as_code, code_values, declared_order, find_codes, listing, many
-from jaxirt.data.columns import Columns, columns_of, new_table
+from jaxirt.data.columns import Columns, Table, columns_of, new_table
 from jaxirt.data.files import open_new
 from jaxirt.data.responses import Responses
 from jaxirt.fitting.jpd.columns import Column
@@ -50,7 +50,7 @@ def read_sample(
         # Emptied, the indicators pass through `Responses`, which checks the options and roles.
         empty = np.full(len(index), np.nan)
         blank = {name: column if name in roles else empty for name, column in cells.items()}
-        people = Responses(pd.DataFrame(blank, index), **options)
+        people = Responses(Table(blank, index), **options)
     columns, values = zip(*(_read(name, cells[name], people) for name in people.items), strict=True)
     return list(columns), Sample(np.column_stack(values), people)
 
@@ -65,7 +65,7 @@ def read_rows(columns: Sequence[Column], data: Any, id: Hashable) -> tuple[np.nd
         if odd := [c.name for c in columns if c.name in data.reverse and c.mirror is None]:
             raise ValueError(f"The data reverse {listing(odd)} and the model does not.")
     else:
-        cells, ids = columns_of(new_table(data, names))
+        cells, ids = new_table(data, names)
         ids = pd.Index(cells[id], name=id) if id is not None and id in cells else ids
     if absent := [name for name in names if name not in cells]:
         raise ValueError(f"The data have no column {listing(absent)}, and a density needs all.")

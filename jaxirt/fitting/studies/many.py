@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxirt.data.archive import write_archive
-from jaxirt.data.columns import columns_of
+from jaxirt.data.columns import Table, columns_of
 from jaxirt.data.notices import FitWarning, notify
 from jaxirt.data.responses import ByItem, Responses
 from jaxirt.fitting import families as named
@@ -125,15 +125,17 @@ def fit_many(
     """
     table, count = _pooled(data)
     if np.ndim(group) == 1:
-        if len(group) * count != len(table):
-            raise ValueError(f"group needs a label for each of the {len(table) // count} people.")
+        if len(group) * count != len(table.ids):
+            raise ValueError(
+                f"group needs a label for each of the {len(table.ids) // count} people."
+            )
         labels, group = pd.Categorical(group), "(group)"
-        table[group] = labels.take(np.tile(np.arange(len(labels)), count))
+        table.cells[group] = labels.take(np.tile(np.arange(len(labels)), count))
     coded = {"missing": missing, "categories": categories, "reverse": reverse, "key": key}
     try:
         responses = Responses(table, group=group, **coded)
     except ValueError as error:
-        note = f" Rows count on through the replications, {len(table) // count:,} to each."
+        note = f" Rows count on through the replications, {len(table.ids) // count:,} to each."
         raise ValueError(f"{error}{note * ('row' in str(error))}") from None
     if (
         responses.membership is not None
@@ -184,16 +186,16 @@ def long_table(values: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:
     return table.assign(estimate=values.to_numpy()[row, column], se=errors.to_numpy()[row, column])
 
 
-def _pooled(data: Any) -> tuple[pd.DataFrame, int]:
+def _pooled(data: Any) -> tuple[Table, int]:
     """All replications in one table. Shorter ones are filled up with rows of no answers."""
     if not isinstance(data, list | tuple):
         shape = np.shape(data)
         if len(shape) != 3 or not all(shape):
             raise ValueError(f"Expected replications by persons by items, but got shape {shape}.")
-        rows = np.asanyarray(data).reshape(-1, shape[2])
-        return pd.DataFrame(columns_of(rows)[0], copy=False), shape[0]
-    frames = [pd.DataFrame(columns_of(table)[0]).reset_index(drop=True) for table in data]
+        return columns_of(np.asanyarray(data).reshape(-1, shape[2])), shape[0]
+    frames = [pd.DataFrame(columns_of(table).cells).reset_index(drop=True) for table in data]
     if not frames or any(set(frame) != set(frames[0]) for frame in frames):
         raise ValueError("Give at least one table, and the same columns in each.")
     rows = range(max(map(len, frames)))
-    return pd.concat([frame.reindex(rows) for frame in frames], ignore_index=True), len(frames)
+    pooled = pd.concat([frame.reindex(rows) for frame in frames], ignore_index=True)
+    return columns_of(pooled), len(frames)
