@@ -12,6 +12,7 @@ from jaxirt.data.coding import Coding
 from jaxirt.fitting.axes import NormalAxis
 from jaxirt.fitting.programs import compiled, padded
 from jaxirt.fitting.tables import normal_quantile
+from jaxirt.fitting.uncertainty import blocks_of
 
 _surprisal_errors = compiled(core.surprisal_errors)
 
@@ -20,8 +21,7 @@ def item_blocks(parameters: core.ParameterMap, covariance: np.ndarray) -> np.nda
     """The first group's covariances of each item's coefficients, the mean and the variance."""
     own, latent = np.asarray(parameters.items)[0], np.asarray(parameters.latent)[0]
     index = np.hstack([own, np.broadcast_to(latent if latent.size else -1, (len(own), 2))])
-    free = index >= 0
-    return covariance[index[..., None], index[:, None]] * free[..., None] * free[:, None]
+    return blocks_of(covariance, index)
 
 
 def from_blocks(model: core.Model, blocks: np.ndarray) -> tuple:
@@ -56,9 +56,13 @@ def band_table(
         "probability_lower": expit(odds - reach),
         "probability_upper": expit(odds + reach),
     }
-    labels = pd.MultiIndex.from_tuples(
-        [(row, *column) for row in rows for column in coding.columns()],
-        names=["index", "item", "option"],
+    options = coding.columns()
+    row, option = np.indices((len(rows), len(options))).reshape(2, -1)
+    codes, points = rows.factorize(sort=True)
+    labels = pd.MultiIndex(
+        [points, *options.levels],
+        [codes[row], *(own[option] for own in options.codes)],
+        names=["index", *options.names],
     )
     cells = {name: x[coding.mask, : len(rows)].T.ravel() for name, x in columns.items()}
     return pd.DataFrame(cells, labels)

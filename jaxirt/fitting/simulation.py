@@ -13,12 +13,14 @@ from jaxtyping import Array
 from jaxirt import core
 from jaxirt.core.patterns import MISSING
 from jaxirt.data.codes import as_code, is_number, listing
-from jaxirt.data.coding import Coding, Item
+from jaxirt.data.coding import Item
 from jaxirt.fitting.axes import NormalAxis
 from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.results import Fit
 
 Seed = int | Sequence[int]
+# The people in one call, for few people and for many. Each size is compiled separately.
+SMALL_CHUNK, LARGE_CHUNK = 1024, 16_384
 
 
 class Sample(NamedTuple):
@@ -62,13 +64,14 @@ def simulate(
         if trait is not None or return_trait:
             raise ValueError("A JPD model has no trait.")
         table = model.sample(whole_number("n", n), seed=seed)
-        return table.mask(
-            _lost(missing, list(table), np.zeros((len(table), 1)), _streams(seed)[1]).T
-        )
+        lost = _lost(missing, list(table), np.zeros((len(table), 1)), _streams(seed)[1])
+        return table.mask(lost.T)
     membership = members(model, n)
     options, theta = draw(model, membership, seed, trait, missing, chunk_size)
     coding = model.coding
-    table = pd.DataFrame(dict(enumerate(map(_column, coding.items, options))))
+    # Joining columns takes as long as making them, but pandas warns of a hundred separate ones.
+    columns = dict(enumerate(map(_column, coding.items, options)))
+    table = pd.DataFrame(columns, copy=len(columns) > 50)
     table.columns = coding.index().rename(None)
     if len(coding.groups) > 1:
         labels = pd.Series(pd.Categorical.from_codes(membership, pd.Index(coding.groups)))
@@ -102,17 +105,17 @@ def draw(
 ) -> Sample:
     traits, omissions, answers = _streams(seed)
     key = answers.integers(2**32, size=2, dtype=np.uint32)
-    usual = 1024 if jax.default_backend() == "cpu" else 16_384
-    size = usual if chunk_size is None else whole_number("chunk_size", chunk_size)
+    few = jax.default_backend() == "cpu" and len(membership) < 4 * LARGE_CHUNK
+    size = SMALL_CHUNK if few else LARGE_CHUNK
+    size = size if chunk_size is None else whole_number("chunk_size", chunk_size)
     theta = _traits(model, membership, trait, traits)
     options, first = np.empty((len(model.coding.items), len(membership)), np.int8), 0
     for number in range(len(model.coding.groups)):
         items, rows = model.grouped.group(number).items, np.flatnonzero(membership == number)
         for start in range(0, len(rows), size):
             chunk = rows[start : start + size]
-            drawn = _sample(
-                items, np.resize(theta[chunk], (size, theta.shape[1])), key, np.array(first)
-            )
+            filled = np.resize(theta[chunk], (size, theta.shape[1]))
+            drawn = _sample(items, filled, key, np.array(first))
             options[:, chunk], first = drawn[: len(chunk)].T, first + len(chunk)
     if np.ndim(missing) or missing:
         options[_lost(missing, model.coding.names, theta, omissions)] = MISSING
@@ -155,14 +158,10 @@ def _traits(
 def _chosen(model: Fit, trait: Any, n: int, random: np.random.Generator) -> np.ndarray:
     if hasattr(trait, "rvs"):
         trait = trait.rvs(size=n, random_state=random)
-    theta, dims = (
-        np.asarray(trait(random, n) if callable(trait) else trait, float),
-        len(model.factors),
-    )
-    if (
-        theta.shape not in ((n, dims), (n,) * (dims == 1), (dims,) * (n == 1))
-        or theta.size != n * dims
-    ):
+    theta = np.asarray(trait(random, n) if callable(trait) else trait, float)
+    dims = len(model.factors)
+    # SciPy's distributions drop the axis of a single factor, and that of a single person.
+    if [size for size in theta.shape if size != 1] != [size for size in (n, dims) if size != 1]:
         raise ValueError(f"trait must give {n} people by {dims} factors, not shape {theta.shape}.")
     low, high = model.axis.quantile(np.array([0.0, 100.0]))
     if not (np.isfinite(theta) & (theta >= low) & (theta <= high)).all():
@@ -196,22 +195,14 @@ def _column(item: Item, options: np.ndarray) -> Any:
     """Numbers as they are, and words as a categorical. Of several wrong answers, the first."""
     code = {option: code for code, option in reversed(item.option.items()) if code is not None}
     codes = [code[option] for option in sorted(code, reverse=item.reversed)]
-    place = np.array(
-        [codes.index(code[k]) if k in code else MISSING for k in range(len(item.labels))]
-        + [MISSING]
-    )[options]
+    places = [codes.index(code[k]) if k in code else MISSING for k in range(len(item.labels))]
+    place = np.array([*places, MISSING], np.int8).take(options)
     if not all(map(is_number, codes)):
         return pd.Categorical.from_codes(place, pd.Index(codes), ordered=item.ordered)
-    return np.array(codes if place.min() >= 0 else [*codes, np.nan])[place]
-
-
-def labels_of(coding: Coding) -> dict:
-    """Each item's option labels, less the one that a missing answer may have."""
-    return {item.name: item.labels[: item.option.get(None)] for item in coding.items}
+    return np.array(codes if place.min() >= 0 else [*codes, np.nan]).take(place)
 
 
 @functools.partial(compiled, hot=True)
 def _sample(items: core.Items, theta: Array, key: Array, first: Array) -> Array:
-    return core.sample(
-        items, theta, key=jax.random.wrap_key_data(key, impl="threefry2x32"), first=first
-    )
+    key = jax.random.wrap_key_data(key, impl="threefry2x32")
+    return core.sample(items, theta, key=key, first=first)

@@ -13,8 +13,6 @@ from jaxirt.data.coding import Coding, Item
 from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.programs import compiled
 
-COLUMNS = ["group", "item", "parameter", "level", "estimate", "se"]
-
 
 class Printable:
     """A result whose `repr` is a summary, which a notebook shows as it is."""
@@ -27,22 +25,31 @@ def parameter_table(
     coding: Coding, factors: Factors, report: list[core.Quantity], errors: list[np.ndarray] | None
 ) -> pd.DataFrame:
     """A row for each reported value that exists. The report has a group axis."""
-    rows = []
-    for g, group in enumerate(coding.groups):
-        for j, item in enumerate(coding.items):
-            for number, quantity in enumerate(report):
-                shown, exists = levels(quantity, item, coding, factors), quantity.exists[g, j]
-                if quantity.name == "slope":
-                    exists = exists & np.resize(factors.pattern[j], len(exists))
-                for column in np.flatnonzero(exists):
-                    value = quantity.value[g, j, column]
-                    se = (
-                        np.nan
-                        if errors is None or np.isnan(value)
-                        else errors[number][g, j, column]
-                    )
-                    rows.append((group, item.name, quantity.name, shown[column], value, se))
-    return pd.DataFrame(rows, columns=COLUMNS)
+    sizes = [quantity.value.shape[2] for quantity in report]
+    # The quantities lie side by side, so that the rows come out by group, item and quantity.
+    values = np.concatenate([quantity.value for quantity in report], axis=2)
+    exists = np.concatenate([quantity.exists for quantity in report], axis=2)
+    shown, first = np.empty(values.shape[1:], object), 0
+    for quantity, size in zip(report, sizes, strict=True):
+        own = np.s_[first : first + size]
+        if quantity.name == "slope":
+            exists[..., own] &= factors.pattern[:, np.arange(size) % len(factors)]
+        for row, item in zip(shown[:, own], coding.items, strict=True):
+            labels = levels(quantity, item, coding, factors)[:size]
+            row[: len(labels)] = labels
+        first += size
+    group, item, column = np.nonzero(exists)
+    estimate = values[exists]
+    se = np.nan if errors is None else np.concatenate(errors, axis=2)[exists]
+    columns = {
+        "group": pd.Index(coding.groups, tupleize_cols=False).take(group),
+        "item": coding.index().take(item),
+        "parameter": np.repeat([quantity.name for quantity in report], sizes)[column],
+        "level": shown[item, column],
+        "estimate": estimate,
+        "se": np.where(np.isnan(estimate), np.nan, se),
+    }
+    return pd.DataFrame(columns)
 
 
 def latent_table(
@@ -55,7 +62,7 @@ def latent_table(
         for e, d in zip(*np.tril_indices(len(names)), strict=True):
             label = ("variance", "") if d == e else ("covariance", names[e])
             rows.append((group, names[d], *label, model.covariance[g, d, e]))
-    table = pd.DataFrame(rows, columns=["group", "factor", *COLUMNS[2:5]])
+    table = pd.DataFrame(rows, columns=["group", "factor", "parameter", "level", "estimate"])
     return table.assign(se=np.nan if errors is None else errors.ravel())
 
 
@@ -76,6 +83,15 @@ def normal_quantile(confidence: float) -> float:
     if not 0 < confidence < 1:
         raise ValueError(f"A confidence level must lie between 0 and 1, not {confidence}.")
     return float(ndtri((1 + confidence) / 2))
+
+
+def in_form(tidy: pd.DataFrame, form: str) -> pd.DataFrame:
+    """Keep the difficulties or the intercepts of the items that have both."""
+    if form not in ("difficulty", "intercept"):
+        raise ValueError(f'form must be "difficulty" or "intercept", not {form!r}.')
+    has_both = tidy["item"].isin(tidy["item"][tidy["parameter"] == "difficulty"])
+    other = "intercept" if form == "difficulty" else "difficulty"
+    return tidy[~has_both | (tidy["parameter"] != other)]
 
 
 def wide_table(tidy: pd.DataFrame, factors: Factors, values: str = "estimate") -> pd.DataFrame:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.linalg
 from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.blocks import Blocks
+from jaxirt.fitting.precision import float64
 
 # A direction is lost if its information is below this share of what the optimiser's metric expects.
 # Unlike a raw eigenvalue, that share does not shrink with long tests or rare options.
@@ -47,15 +47,23 @@ def invert(
 
     `limits` holds the largest believable standard error of each free parameter.
     """
+    # On a small matrix, waiting for BLAS's other threads can take many times the arithmetic.
+    return (float64(_invert) if len(limits) < 1000 else _invert)(hessian, meat, whitener, limits)
+
+
+def _invert(
+    hessian: np.ndarray, meat: np.ndarray | None, whitener: np.ndarray, limits: np.ndarray
+) -> Uncertainty:
     n_free = len(limits)
     free = np.s_[:n_free, :n_free]
     w = whitener[free]
     whitened, identity = np.nan_to_num(w @ hessian[free] @ w.T), np.eye(n_free)
     lost = np.zeros(len(hessian), bool)
     try:
-        scipy.linalg.cholesky(whitened - SINGULAR * identity)
-        inverse = w.T @ np.linalg.solve(whitened, w)
-    except scipy.linalg.LinAlgError:
+        # A factor exists if no direction is lost, and costs far less than the eigenvalues.
+        np.linalg.cholesky(whitened - SINGULAR * identity)
+        inverse = np.linalg.inv(hessian[free])
+    except np.linalg.LinAlgError:
         sizes, directions = np.linalg.eigh(whitened)
         directions, good = np.nan_to_num(w.T @ directions), sizes > SINGULAR
         inverse = directions[:, good] / sizes[good] @ directions[:, good].T
@@ -90,6 +98,7 @@ def invert_by_item(
 
 
 def withheld(size: int) -> Uncertainty:
+    """A covariance of zeros, which gives no standard errors and calls no parameter lost."""
     nothing: Any = np.full((1, 1), -1), np.zeros((1, 1, 1))
     return Uncertainty(ByItem(Blocks(*nothing), size), np.zeros(size, bool))
 
@@ -118,10 +127,15 @@ def report_slopes(model: core.Model) -> list[Array]:
     return jax.vmap(slopes)(model.items)
 
 
+def blocks_of(covariance: Any, index: np.ndarray) -> np.ndarray:
+    """The covariance of the parameters along the last axis of `index`; zero for fixed ones."""
+    row, column = index[..., None], index[..., None, :]
+    return covariance[row, column] * ((row >= 0) & (column >= 0))
+
+
 def delta_method(slopes: list[np.ndarray], index: np.ndarray, covariance: Any) -> list[np.ndarray]:
     """The reported values' standard errors. `index` is `ParameterMap.items`."""
-    row, column = np.broadcast_arrays(index[..., None], index[..., None, :])
-    blocks = covariance[row.ravel(), column.ravel()].reshape(row.shape) * (row >= 0) * (column >= 0)
+    blocks = blocks_of(covariance, index)
     # However little a value depends on an unknown parameter, its error is unknown too.
     lost = np.diagonal(blocks, axis1=-2, axis2=-1)[..., None, :] >= UNKNOWN
     return [

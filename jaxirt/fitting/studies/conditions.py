@@ -19,7 +19,7 @@ from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.cycles import default_bins
 from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.results import Fit
-from jaxirt.fitting.simulation import draw, labels_of, members
+from jaxirt.fitting.simulation import draw, members
 from jaxirt.fitting.specification import Specification
 from jaxirt.fitting.studies.fingerprints import fingerprint, rounded
 from jaxirt.fitting.studies.loop import Loop
@@ -104,7 +104,9 @@ def grid(
 
 def simulated(truth: Fit, membership: np.ndarray, seed: int, trait: Any, missing: Any) -> Source:
     """Replication r is `simulate(..., seed=(seed, r))`, under the model's own option labels."""
-    coding, labels = truth.coding, labels_of(truth.coding)
+    coding = truth.coding
+    # An omission that has an option of its own goes back to being a missing answer.
+    labels = {i.name: i.labels[: i.option.get(None)] for i in coding.items}
     keys = {
         i.name: i.labels[int(np.nanargmax(i.scores))]
         for i in coding.items
