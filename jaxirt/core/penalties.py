@@ -10,6 +10,8 @@ from jaxtyping import Array, Float, Int
 from jaxirt.core.linear import contract
 from jaxirt.core.parameters import FIXED
 
+NO_PRIOR, NORMAL, LOGNORMAL, BETA = range(4)
+
 
 class Quadratic(eqx.Module):
     """Half of `c' matrix c`, summed over items, where c is an item's parameters, `u[index]`."""
@@ -34,8 +36,10 @@ class Priors(eqx.Module):
     b: Float[Array, " parameters"]
 
     def __call__(self, u: Float[Array, " parameters"]) -> Float[Array, ""]:
-        log_u = jnp.log(jnp.where(self.kind == 2, u, 1))
-        normal = norm.logpdf(jnp.where(self.kind == 2, log_u, u), self.a, self.b) - log_u
-        a, b = (jnp.where(self.kind == 3, x, 1) for x in (self.a, self.b))
+        logged = self.kind == LOGNORMAL
+        log_u = jnp.log(jnp.where(logged, u, 1))
+        normal = norm.logpdf(jnp.where(logged, log_u, u), self.a, self.b) - log_u
+        # Beta(1, 1) adds nothing.
+        a, b = (jnp.where(self.kind == BETA, x, 1) for x in (self.a, self.b))
         beta = (a - 1) * jax.nn.log_sigmoid(u) + (b - 1) * jax.nn.log_sigmoid(-u) - betaln(a, b)
-        return -(jnp.where((self.kind == 1) | (self.kind == 2), normal, 0) + beta).sum()
+        return -(jnp.where((self.kind == NORMAL) | logged, normal, 0) + beta).sum()

@@ -16,9 +16,10 @@ def invariant_items(invariant: Any, items: list) -> np.ndarray:
         if invariant != "all":
             raise ValueError(f'invariant must be "all" or a list of items, not {invariant!r}.')
         return np.ones(len(items), bool)
-    if unknown := [name for name in invariant if name not in items]:
+    known, listed = set(items), dict.fromkeys(invariant)
+    if unknown := [name for name in listed if name not in known]:
         raise ValueError(f"invariant lists {listing(unknown)}, which is no item.")
-    return np.array([name in list(invariant) for name in items])
+    return np.array([name in listed for name in items])
 
 
 def constrain(
@@ -32,21 +33,12 @@ def constrain(
     free: Sequence[Selector] = (),
 ) -> None:
     """Apply the models' own constraints and the user's, and free the trait as far as they allow."""
-    slots.tie[:, (slots.item >= 0) & invariant[slots.item]] = slots.tie[
-        0, (slots.item >= 0) & invariant[slots.item]
-    ]
+    shared = (slots.item >= 0) & invariant[slots.item]
+    slots.tie[:, shared] = slots.tie[0, shared]
     unit = _constrain_slopes(slots, families)
     if slots.factors.exploratory and not anchors:
         # The start is in echelon form, and its zeros hold the rotation still.
-        slots.pin(
-            np.s_[
-                :,
-                (slots.name == "slope")
-                & (slots.position < len(slots.factors))
-                & (slots.start[0] == 0),
-            ],
-            0.0,
-        )
+        slots.pin(np.s_[:, slots.first_slope & (slots.start[0] == 0)], 0.0)
     _fix(slots, anchors or {})
     given = unit | (slots.pinned[0] & slots.exists & (slots.value[0] != 0))
     _fix(slots, fixed or {})
@@ -57,7 +49,8 @@ def constrain(
     _align_start(slots, slots.pinned.any(0) & ~unit, rotate=bool(anchors))
     slots.settle()
     if (slots.value != slots.start).any():
-        _keep_start_valid(slots, families)
+        _keep_intercepts_in_order(slots, families)
+        _keep_covariances_possible(slots)
     unseen.settle(slots, families)
 
 
@@ -139,17 +132,16 @@ def _align_start(slots: Slots, held: np.ndarray, *, rotate: bool) -> None:
         stretch = wanted.any(0) & ~slots.pinned[0, slots.name == "variance"]
         change = np.diag(np.where(ratio < 0, -1, 1) / np.where(stretch, np.abs(ratio).clip(0.2), 1))
     values, inverse = slots.value.copy(), np.linalg.inv(change)
-    values[:, slope] = (values[:, slope].reshape(len(values), -1, dims) @ change).reshape(
-        len(values), -1
-    )
+    turned = values[:, slope].reshape(len(values), -1, dims) @ change
+    values[:, slope] = turned.reshape(len(values), -1)
     covariance = inverse @ np.asarray(slots.model(values).covariance) @ inverse.T
     pair = slots.other >= 0
     values[:, pair] = covariance[:, slots.factor[pair], slots.other[pair]]
     slots.value = np.where(slots.pinned, slots.value, values)
 
 
-def _keep_start_valid(slots: Slots, families: list) -> None:
-    """Move free values so that graded intercepts stay in order and covariances stay possible."""
+def _keep_intercepts_in_order(slots: Slots, families: list) -> None:
+    """Move a graded item's free intercepts along with those that a constraint has moved."""
     intercept = (slots.name == "intercept") & slots.exists
     moved = intercept & (slots.value != slots.start)
     for group, j in {(g, slots.item[slot]) for g, slot in zip(*np.nonzero(moved), strict=True)}:
@@ -166,10 +158,15 @@ def _keep_start_valid(slots: Slots, families: list) -> None:
             )
         slots.value[group, np.flatnonzero(own)[~held]] = new[~held]
 
-    if (slots.value != slots.start)[:, slots.item < 0].any():
-        for attempt in ("as it is", "uncorrelated"):
-            if np.linalg.eigvalsh(slots.model(slots.value).covariance).min() > 1e-6:
-                return
-            if attempt == "as it is":
-                slots.value[(slots.name == "covariance") & ~slots.pinned] = 0
+
+def _keep_covariances_possible(slots: Slots) -> None:
+    """Start from uncorrelated factors, if the starting correlations do not suit what is fixed."""
+
+    def possible() -> bool:
+        return np.linalg.eigvalsh(slots.model(slots.value).covariance).min() > 1e-6
+
+    if (slots.value == slots.start)[:, slots.item < 0].all() or possible():
+        return
+    slots.value[(slots.name == "covariance") & ~slots.pinned] = 0
+    if not possible():
         raise ValueError("The fixed variances and covariances are not those of any distribution.")

@@ -33,12 +33,14 @@ def parse_factors(factors: Any, items: list) -> Factors:
     if not isinstance(factors, Mapping):
         names = tuple(f"F{number + 1}" for number in range(count))
         return Factors(names, np.ones((len(items), count), bool), exploratory=bool(count > 1))
+    known = set(items)
     for name, members in factors.items():
         if isinstance(members, str) or not len(members):
             raise ValueError(f"Factor {name!r} needs a list of items.")
-        if unknown := [item for item in members if item not in items]:
+        if unknown := [item for item in members if item not in known]:
             raise ValueError(f"Factor {name!r} lists {listing(unknown)}, which is no item.")
-    pattern = np.array([[item in list(members) for members in factors.values()] for item in items])
+    sets = [set(members) for members in factors.values()]
+    pattern = np.array([[item in members for members in sets] for item in items])
     if idle := [item for item, row in zip(items, pattern, strict=True) if not row.any()]:
         raise ValueError(
             f"No factor lists {listing(idle)}. Add it to one, or leave it out of items=."

@@ -59,9 +59,8 @@ def runaway(slots: Slots, u: np.ndarray) -> str:
         )
     if not slots.pinned[:, slots.name == "covariance"].all():
         covariance = np.asarray(slots.model(values).covariance)
-        sizes, directions = np.linalg.eigh(
-            covariance / np.sqrt(variance[:, None] * variance[..., None])
-        )
+        correlation = covariance / np.sqrt(variance[:, None] * variance[..., None])
+        sizes, directions = np.linalg.eigh(correlation)
         group = sizes[:, 0].argmin()
         if sizes[group, 0] < 0.005:
             alike = np.array(slots.factors.names)[np.abs(directions[group, :, 0]) > 0.2].tolist()

@@ -17,10 +17,10 @@ def require_identified(slots: Slots, *, has_priors: bool) -> None:
         raise ValueError(
             "Every parameter is fixed. To score with known values, use from_parameters."
         )
-    first_slopes = (slots.name == "slope") & (slots.position < len(slots.factors))
-    spread = first_slopes | (slots.name == "variance") | (slots.name == "covariance")
+    spread = slots.first_slope | (slots.name == "variance") | (slots.name == "covariance")
     n_unknown, n_pairs = len(set(index[:, spread].ravel()) - {-1}), n_items * (n_items - 1) // 2
-    if n_unknown > n_groups * n_pairs and (n_items > 1 or not slots.pinned[0, first_slopes].all()):
+    lone = n_items == 1 and slots.pinned[0, slots.first_slope].all()
+    if n_unknown > n_groups * n_pairs and not lone:
         raise ValueError(
             f"The model is not identified: it has {n_unknown} free slopes and covariances, and the "
             f"items {listing(coding.names)} only {n_groups * n_pairs} correlations. A factor needs "
@@ -33,10 +33,8 @@ def require_identified(slots: Slots, *, has_priors: bool) -> None:
             f"only {n_patterns:.0f} degrees of freedom. Use a simpler model, priors or more items."
         )
     for factor, members in enumerate(slots.factors.pattern.T):
-        if (
-            members.sum() == 1
-            and not slots.pinned[:, first_slopes & (slots.factor == factor)].all()
-        ):
+        slopes = slots.first_slope & (slots.factor == factor)
+        if members.sum() == 1 and not slots.pinned[:, slopes].all():
             raise ValueError(
                 f"The model is not identified: factor {slots.factors.names[factor]!r} has one "
                 "item. Give it more, or fix that item's slope."
@@ -80,9 +78,8 @@ def _require_fixed_scale(slots: Slots) -> None:
     loose = (directions[:, sizes <= 1e-9] ** 2).sum(1).reshape(n_groups, dims, 1 + dims)
     # Name the earliest group, and a rotation before the changes of unit that come with it.
     rotation = np.hstack([np.zeros((dims, 1)), 1 - np.eye(dims)])
-    urgency = (loose > 1e-6) * (
-        loose + 2 * rotation + 4 * np.arange(n_groups, 0, -1)[:, None, None]
-    )
+    earliness = np.arange(n_groups, 0, -1)[:, None, None]
+    urgency = (loose > 1e-6) * (loose + 2 * rotation + 4 * earliness)
     g, d, e = np.unravel_index(urgency.argmax(), loose.shape)
     names = slots.factors.names
     where = f" in group {slots.coding.groups[g]!r}" * (n_groups > 1)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxirt import core
+from jaxirt.core.penalties import BETA, LOGNORMAL, NO_PRIOR, NORMAL
 from jaxirt.fitting.slots import LATENT, Slots
 
 
@@ -36,7 +37,7 @@ class Beta:
 
 
 DEFAULTS = {"guessing": Beta(5, 17), "ceiling": Beta(18, 2)}
-_KINDS = {type(None): 0, Normal: 1, LogNormal: 2, Beta: 3}
+_KINDS = {type(None): NO_PRIOR, Normal: NORMAL, LogNormal: LOGNORMAL, Beta: BETA}
 
 
 def parse_priors(priors: Any, slots: Slots, u: np.ndarray) -> tuple[core.Priors | None, np.ndarray]:
@@ -49,7 +50,7 @@ def parse_priors(priors: Any, slots: Slots, u: np.ndarray) -> tuple[core.Priors 
     given |= priors if isinstance(priors, Mapping) else {}
     if not given:
         return None, u
-    table, index = np.array([[0], [0], [1.0]]).repeat(len(u), axis=1), slots.index
+    kinds, first, second = np.full(len(u), NO_PRIOR), np.zeros(len(u)), np.ones(len(u))
     for key, prior in given.items():
         selector = (None, key) if isinstance(key, str) else key
         group, slot, _ = slots.select(selector)
@@ -62,9 +63,10 @@ def parse_priors(priors: Any, slots: Slots, u: np.ndarray) -> tuple[core.Priors 
             raise ValueError(
                 f"{prior} has no mode. An sd must be positive, and a and b at least 1."
             )
-        at = index[group, slot]
-        table[:, at[at >= 0]] = [[_KINDS[type(prior)]], [a], [b]]
-    if not table[0].any():
+        at = slots.index[group, slot]
+        at = at[at >= 0]
+        kinds[at], first[at], second[at] = _KINDS[type(prior)], a, b
+    if (kinds == NO_PRIOR).all():
         return None, u
-    penalty = core.Priors(*jax.device_put((table[0].astype(int), table[1], table[2])))
-    return penalty, np.where(table[0] == 2, np.maximum(u, 0.1), u)
+    penalty = core.Priors(*jax.device_put((kinds, first, second)))
+    return penalty, np.where(kinds == LOGNORMAL, np.maximum(u, 0.1), u)

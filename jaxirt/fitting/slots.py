@@ -46,28 +46,31 @@ class Slots:
         (n_items, self.width), dims = used.shape, len(factors)
         self.n_own = used.size
 
-        columns, whole = [], []
-        for field, (path, leaf) in enumerate(_fields(template.items)):
-            name, size = jax.tree_util.keystr(path[-1:], simple=True), leaf[0, 0].size
-            sloped = name == "slope"
-            whole += [sloped and leaf.ndim == 3] * size
-            columns += [(name, field, p, p % dims if sloped else -1) for p in range(size)]
-        names, *numbers = zip(*columns, strict=True)
-        row, column = np.array([(d, e) for d in range(dims) for e in range(d + 1)]).T
+        fields = _fields(template.items)
+        sizes = [leaf[0, 0].size for _, leaf in fields]
+        field = np.arange(len(fields)).repeat(sizes)
+        position = np.concatenate([np.arange(size) for size in sizes])
+        names = [name.removeprefix("logit_") for name, _ in fields]
+        sloped = np.array([name == "slope" for name in names])[field]
+        row, column = np.nonzero(np.tri(dims))
         moments = ["mean"] * dims + ["variance" if same else "covariance" for same in row == column]
-        none = [-1] * len(moments)
-        self.item = np.append(np.arange(n_items).repeat(self.width), none)
-        self.on_logit = np.array(
-            [n.startswith("logit_") for n in names] * n_items + [False] * len(none)
-        )
-        self.name = np.array([n.removeprefix("logit_") for n in names] * n_items + moments)
-        self.field, self.position = (np.array([*x * n_items, *none]) for x in numbers[:2])
-        self.factor = np.array([*numbers[2] * n_items, *range(dims), *column])
-        # A slope of the whole item, unlike a nominal option's, says which way the item runs.
-        self.item_slope = np.array(whole * n_items + [False] * len(none))
-        self.other = np.append(np.full(self.n_own + dims, -1), row)
+        none, never = np.full(len(moments), -1), np.zeros(len(moments), bool)
 
-        self.padding = ~np.append(used, np.ones(len(none), bool))
+        def by_slot(by_column: np.ndarray, by_moment: Any) -> np.ndarray:
+            return np.concatenate([by_column[None].repeat(n_items, 0).ravel(), by_moment])
+
+        self.item = np.append(np.arange(n_items).repeat(self.width), none)
+        self.name = by_slot(np.array(names)[field], moments)
+        self.on_logit = by_slot(np.array([x.startswith("logit_") for x, _ in fields])[field], never)
+        self.field, self.position = by_slot(field, none), by_slot(position, none)
+        self.factor = by_slot(np.where(sloped, position % dims, -1), [*range(dims), *column])
+        self.other = np.append(np.full(self.n_own + dims, -1), row)
+        # An item's slope on each factor or, of a nominal item's slopes, those of the first step.
+        self.first_slope = by_slot(sloped & (position < dims), never)
+        # A slope of the whole item, unlike a nominal option's, says which way the item runs.
+        self.item_slope = by_slot(sloped & np.array([x.ndim == 3 for _, x in fields])[field], never)
+
+        self.padding = np.append(~used, never)
         outside = (self.name == "slope") & ~factors.pattern[self.item, self.factor]
         self.exists = ~self.padding & ~outside
         values = np.concatenate(
@@ -105,17 +108,15 @@ class Slots:
         for given, known in ((owner, owners), (group, groups)):
             if given is not None and given not in known:
                 raise ValueError(f"{selector!r} names {given!r}, but there are {listing(known)}.")
-        found = [
-            (slot, labels)
-            for slot in np.flatnonzero(chosen)
-            for labels in self._labels(slot)
-            if owner in (None, labels[0]) and (level is None or str(level) == labels[1])
-        ]
-        if not found:
+        if owner is not None and name not in LATENT:
+            chosen &= self.item == owners.index(owner)
+        slots = np.flatnonzero(chosen)
+        if level is not None or name in LATENT:
+            slots = slots[[self._is_labelled(slot, owner, level) for slot in slots]]
+        if not slots.size:
             raise ValueError(
                 f"{selector!r} matches no parameter. See the rows of fit.parameters()."
             )
-        slots = np.unique([slot for slot, _ in found])
         item = self.item[slots]
         numbered = level is None and name not in LATENT
         place = (np.arange(len(slots)) - np.searchsorted(item, item)) * numbered
@@ -167,9 +168,8 @@ class Slots:
                 "parameter that is fixed at another value. Check fixed=, equal= and invariant=."
             )
         ties = self.tie.ravel()
-        mean = np.bincount(ties, self.value.ravel(), size) / np.bincount(ties, minlength=size).clip(
-            1
-        )
+        members = np.maximum(np.bincount(ties, minlength=size), 1)
+        mean = np.bincount(ties, self.value.ravel(), size) / members
         self.pinned |= np.isfinite(fixed)[self.tie]
         self.value = np.where(self.pinned, fixed[self.tie], mean[self.tie])
 
@@ -228,6 +228,12 @@ class Slots:
         item = self.item[slot]
         return self.factors.names[self.factor[slot]] if item < 0 else self.coding.names[item]
 
+    def _is_labelled(self, slot: np.integer, owner: Any, level: Any) -> bool:
+        return any(
+            owner in (None, shown_owner) and (level is None or str(level) == shown_level)
+            for shown_owner, shown_level in self._labels(slot)
+        )
+
     def _labels(self, slot: int | np.integer) -> list[tuple]:
         """The owner and level by which tables show the slot; a covariance has two spellings."""
         if self.name[slot] == "covariance":
@@ -236,12 +242,18 @@ class Slots:
         if self.item[slot] < 0:
             return [(self._owner(slot), "")]
         # The n-th field of a name is the n-th reported quantity of that name.
-        fields = np.unique(self.field[self.name == self.name[slot]]).tolist()
+        namesakes = self.name[: self.width] == self.name[slot]
+        fields = sorted(set(self.field[: self.width][namesakes]))
         quantities = [q for q in self.report if q.name == self.name[slot]]
         quantity = quantities[fields.index(self.field[slot])]
         shown = levels(quantity, self.coding.items[self.item[slot]], self.coding, self.factors)
         return [(self._owner(slot), shown[self.position[slot]])]
 
 
-def _fields(items: core.Items) -> list:
-    return [x for x in jax.tree.leaves_with_path(items) if eqx.is_inexact_array(x[1])]
+def _fields(items: core.Items) -> list[tuple[str, Any]]:
+    """The names and values of the fields that hold coefficients."""
+    return [
+        (jax.tree_util.keystr(path[-1:], simple=True), leaf)
+        for path, leaf in jax.tree.leaves_with_path(items)
+        if eqx.is_inexact_array(leaf)
+    ]

@@ -100,17 +100,16 @@ def blanked(report: list[core.Quantity], coding: Coding, families: Sequence) -> 
     values = [np.array(quantity.value) for quantity in report]
     for g, j, seen in _by_item(coding):
         for quantity, value in zip(report, values, strict=True):
-            if quantity.axis not in ("steps", "options") or seen.sum() < 2:
-                value[g, j] = np.where(seen.sum() < 2, np.nan, value[g, j])
+            if seen.sum() < 2:
+                value[g, j] = np.nan
+            if seen.sum() < 2 or quantity.axis not in ("steps", "options"):
                 continue
             if named.base(families[j]) == "graded":
-                finite = (seen.cumsum() > 0) & (seen.cumsum() < seen.sum())
+                finite = (seen.cumsum()[:-1] > 0) & (seen.cumsum()[:-1] < seen.sum())
             else:
-                finite = np.append(
-                    seen[1:] & (seen[:-1] if quantity.name == "difficulty" else seen[0]), False
-                )
+                finite = seen[1:] & (seen[:-1] if quantity.name == "difficulty" else seen[0])
             per_option = value.shape[2] // (coding.mask.shape[1] - 1)
-            value[g, j, np.flatnonzero(~finite[:-1].repeat(per_option))] = np.nan
+            value[g, j, np.flatnonzero(~finite.repeat(per_option))] = np.nan
     structure = jax.tree.structure(report)
     leaves = [x for value, q in zip(values, report, strict=True) for x in (value, q.exists)]
     return jax.tree.unflatten(structure, leaves)

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxirt import core
+from jaxirt.core.penalties import NO_PRIOR
 from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
 from jaxirt.fitting import problems
@@ -99,16 +100,12 @@ def take(tree: Any, rows: Any) -> Any:
 
 def _alike(stack: Stack) -> list[np.ndarray]:
     """The replications, sorted by which options each group chose."""
-    options = (
-        stack.options
-        if stack.weights.all()
-        else np.where(stack.weights[:, None] > 0, stack.options, -1)
-    )
-    groups = (
-        [options]
-        if stack.membership is None
-        else [options[..., stack.membership == g] for g in range(stack.membership.max() + 1)]
-    )
+    options, membership = stack.options, stack.membership
+    if not stack.weights.all():
+        options = np.where(stack.weights[:, None] > 0, options, -1)
+    groups = [options]
+    if membership is not None:
+        groups = [options[..., membership == g] for g in range(membership.max() + 1)]
     chosen = np.hstack([(own == k).any(2) for own in groups for k in range(stack.n_options.max())])
     kinds: dict[bytes, list[int]] = {}
     for number, row in enumerate(chosen):
@@ -121,11 +118,9 @@ def _lengthened(variant: Variant, length: int) -> Variant:
     parameters, start, penalty = variant.constrained
     extra = 0, length - len(start)
     if penalty is not None:
-        fields = zip((penalty.kind, penalty.a, penalty.b), (0, 0, 1), strict=True)
-        penalty = jax.tree.unflatten(
-            jax.tree.structure(penalty),
-            [np.pad(x, extra, constant_values=fill) for x, fill in fields],
-        )
+        fields = (penalty.kind, NO_PRIOR), (penalty.a, 0), (penalty.b, 1)
+        padded = [np.pad(x, extra, constant_values=fill) for x, fill in fields]
+        penalty = jax.tree.structure(penalty).unflatten(padded)
     return variant._replace(constrained=Constrained(parameters, np.pad(start, extra), penalty))
 
 
