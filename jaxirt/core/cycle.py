@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
+from jax.scipy.fft import dct, idct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxirt.core.bspline import Basis
@@ -65,10 +65,8 @@ def index_shares(
     sd = jnp.sqrt((inside * (x - (inside * x).sum() / n) ** 2).sum() / n)
     width = jnp.maximum(sd / jnp.cbrt(n), 1)
     # That kernel damps each cosine of the interval by its own factor.
-    frequency = np.arange(CELLS) * np.pi / 100
-    cosines = np.cos(np.outer(frequency, np.arange(CELLS) + 0.5) * 100 / CELLS)
-    damping = (1 + (frequency > 0)) / CELLS * jnp.exp(-((frequency * width) ** 2) / 2)
-    inside = contract("f,fx->x", damping * contract("fx,x->f", cosines, inside), cosines)
+    frequency = jnp.arange(CELLS, dtype=index.dtype) * jnp.pi / 100
+    inside = idct(jnp.exp(-((frequency * width) ** 2) / 2) * dct(inside))
     # A trace of uniform density keeps the quantiles defined where nobody is.
     inside = jnp.maximum(inside, 1e-9 * n)
     return counts.at[1:-1].set(inside) / counts.sum()
