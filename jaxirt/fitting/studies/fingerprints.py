@@ -48,12 +48,8 @@ def _described(value: Any, within: tuple, home: dict | None) -> Any:
         case pd.DataFrame() | pd.Series():
             return value.to_csv()
         case Fit():
-            model = [
-                *(x.value for x in value._report()),
-                value.grouped.mean,
-                value.grouped.covariance,
-            ]
-            return each(*map(rounded, model), value.coding.names)
+            values, model = [x.value for x in value._report()], value.grouped
+            return each(*map(rounded, [*values, model.mean, model.covariance]), value.coding.names)
         case Responses():
             columns = value.membership, value.frequency, value.weights
             return each(value.answers, value.codes, *columns)

@@ -71,9 +71,8 @@ class Recorded(Outcomes):
         columns = label_index(meta["labels"])
         values, errors = (pd.DataFrame(arrays[x], columns=columns) for x in ("estimates", "errors"))
         fields = {name: arrays[name] for name in FIELDS[:-1]}
-        return cls(
-            **fields, trouble=np.array(meta["trouble"], object), values=values, errors=errors
-        )
+        trouble = np.array(meta["trouble"], object)
+        return cls(**fields, trouble=trouble, values=values, errors=errors)
 
     @classmethod
     def joined(cls, parts: list["Recorded"]) -> "Recorded":

@@ -62,11 +62,8 @@ def _from_sums(truth: Fit, data: Responses, true: np.ndarray) -> np.ndarray:
         points = np.array([*scores, np.nan])[answers].reshape(*true.shape[:2], 1)
         given = np.isfinite(points)
         points = np.nan_to_num(points)
-        total += (
-            given
-            * (points - points.sum(1, keepdims=True) / given.sum(1, keepdims=True).clip(min=1))
-            * own
-        )
+        usual = points.sum(1, keepdims=True) / given.sum(1, keepdims=True).clip(min=1)
+        total += given * (points - usual) * own
         answered += given * own
     known = answered > 0
 

@@ -15,7 +15,7 @@ from jaxirt.fitting.precision import Precision, float64
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.simulation import whole_number
-from jaxirt.fitting.spreading import Spread, from_each_process
+from jaxirt.fitting.spreading import from_each_process
 from jaxirt.fitting.studies import conditions, recovery
 from jaxirt.fitting.studies.conditions import Condition
 from jaxirt.fitting.studies.loop import estimates_of
@@ -121,26 +121,24 @@ def _run(
     precision: Precision,
     devices: Sequence | None,
 ) -> Study:
-    hardware, replications = (
-        Hardware.of(devices, None, precision),
-        whole_number("replications", replications),
-    )
-    shared = devices is not None and Spread.of(devices).mesh.is_multi_process
+    hardware = Hardware.of(devices, None, precision)
+    replications = whole_number("replications", replications)
+    shared = devices is not None and len({device.process_index for device in devices}) > 1
     if shared and folder is None:
         raise ValueError("A study over several processes needs a folder that all of them see.")
     block = None if block is None else whole_number("block", block)
     # A statistic that cannot be computed should stop the study before the work, and not after.
     with quietly():
         truths = [estimates_of(cell.truth, False, cell.statistic)["estimate"] for cell in cells]
-    work, names = [], ["" if folder is None else x.fingerprint(errors, precision) for x in cells]
+    names = ["" if folder is None else cell.fingerprint(errors, precision) for cell in cells]
     if shared and any(other != names for other in from_each_process(names)):
         raise ValueError("Every process must ask for the same study.")
-    for number, cell in enumerate(cells):
-        share = -(-replications // (jax.process_count() if shared else 1))
-        size = block or (share if cell.stacked and not hardware.on_cpu else min(share, BLOCK))
-        largest = max(1, min(size, MAX_ANSWERS // cell.source(range(1))[0].answers.size))
-        ends = np.linspace(0, replications, 1 + -(-replications // largest)).round().astype(int)
-        work += [(number, range(*pair)) for pair in itertools.pairwise(ends)]
+    share = -(-replications // (jax.process_count() if shared else 1))
+    work = [
+        (number, rows)
+        for number, cell in enumerate(cells)
+        for rows in _cut(cell, replications, block or _usual_block(cell, share, hardware))
+    ]
 
     def checkpoint(number: int, rows: range) -> Path:
         return Path(folder or "", f"{names[number]}-{rows.start}-{rows.stop}.jaxirt")
@@ -165,15 +163,8 @@ def _run(
             with intact(checkpoint(*key)):
                 parts.append(Recorded.from_archive(meta, arrays))
                 sums.append(arrays["sums"])
-        results.append(
-            Cell(
-                cell.labels,
-                truths[number],
-                cell.truth.factors.names,
-                Recorded.joined(parts),
-                np.concatenate(sums),
-            )
-        )
+        outcomes, factors = Recorded.joined(parts), cell.truth.factors.names
+        results.append(Cell(cell.labels, truths[number], factors, outcomes, np.concatenate(sums)))
     require_any(Recorded.joined([cell.outcomes for cell in results]))
     if failed := sum((cell.outcomes.trouble != "").sum() for cell in results):
         notify(
@@ -181,6 +172,17 @@ def _run(
             "left out of the summaries. `status()` says why."
         )
     return Study(results)
+
+
+def _usual_block(cell: Condition, share: int, hardware: Hardware) -> int:
+    return share if cell.stacked and not hardware.on_cpu else min(share, BLOCK)
+
+
+def _cut(cell: Condition, replications: int, most: int) -> list[range]:
+    """Blocks of nearly equal size, none with too many replications or answers."""
+    most = max(1, min(most, MAX_ANSWERS // cell.source(range(1))[0].answers.size))
+    ends = np.linspace(0, replications, 1 + -(-replications // most)).round().astype(int)
+    return [range(*pair) for pair in itertools.pairwise(ends)]
 
 
 def _block(cell: Condition, rows: range, errors: bool, hardware: Hardware) -> tuple[dict, dict]:

@@ -51,12 +51,9 @@ class Study(Printable):
         def rates(cell: Cell) -> pd.DataFrame:
             status = cell.outcomes.status()
             n, rate = len(status), status["converged"].mean()
-            row = {
-                "replications": n,
-                "converged": rate,
-                "converged_mcse": np.sqrt(rate * (1 - rate) / n),
-            }
-            return pd.DataFrame([row | {"unused_options": (status["unused_options"] > 0).mean()}])
+            mcse, unused = np.sqrt(rate * (1 - rate) / n), (status["unused_options"] > 0).mean()
+            names = ["replications", "converged", "converged_mcse", "unused_options"]
+            return pd.DataFrame([(n, rate, mcse, unused)], columns=names)
 
         return self._each(rates)
 
@@ -84,43 +81,33 @@ class Study(Printable):
             meta, own = cell.outcomes.to_archive(errors=True)
             own |= {"truth": cell.truth.to_numpy(), "sums": cell.sums}
             arrays |= {f"{number}/{name}": array for name, array in own.items()}
-            cells.append(
-                meta
-                | {
-                    "condition": cell.labels,
-                    "truth": list(cell.truth.index),
-                    "factors": cell.factors,
-                }
-            )
+            truth = list(cell.truth.index)
+            cells.append(meta | {"condition": cell.labels, "truth": truth, "factors": cell.factors})
         write_archive(path, "study", {"cells": cells}, arrays)
 
     @classmethod
     def from_archive(cls, meta: dict, arrays: dict[str, np.ndarray]) -> "Study":
         cells = []
         for number, cell in enumerate(meta["cells"]):
-            own = {
-                name.split("/")[1]: x for name, x in arrays.items() if name.startswith(f"{number}/")
-            }
-            truth, outcomes = (
-                pd.Series(own["truth"], label_index(cell["truth"])),
-                Recorded.from_archive(cell, own),
-            )
+            folder = f"{number}/"
+            own = {x.removeprefix(folder): arrays[x] for x in arrays if x.startswith(folder)}
+            truth = pd.Series(own["truth"], label_index(cell["truth"]))
+            outcomes = Recorded.from_archive(cell, own)
             cells.append(Cell(cell["condition"], truth, cell["factors"], outcomes, own["sums"]))
         return cls(cells)
 
     def __repr__(self) -> str:
-        conditions, parts = list(self.cells[0].labels), [self.convergence()]
+        conditions, parts = list(self.cells[0].labels), {"Convergence": self.convergence()}
         if len(summary := self.summary()):
             by_kind = summary.groupby([*conditions, "parameter"], sort=False)
-            parts.append(by_kind[["bias", "rmse", "coverage"]].mean().reset_index())
+            averages = by_kind[["bias", "rmse", "coverage"]].mean()
+            parts["Parameters, averaged by kind"] = averages.reset_index()
         if self.cells[0].sums.size:
-            parts.append(self.recovery(along_trait=False))
-        titles = ["Convergence", *["Parameters, averaged by kind"] * bool(len(summary)), "Scores"]
-        shown = (
-            x.to_string(index=False, float_format="{:.3f}".format, na_rep="", max_rows=60)
-            for x in parts
+            parts["Scores"] = self.recovery(along_trait=False)
+        style: dict = {"index": False, "float_format": "{:.3f}".format, "na_rep": ""}
+        return "\n\n".join(
+            f"{title}\n{table.to_string(max_rows=60, **style)}" for title, table in parts.items()
         )
-        return "\n\n".join(f"{title}\n{text}" for title, text in zip(titles, shown, strict=False))
 
     def _each(self, table: Callable[[Cell], pd.DataFrame]) -> pd.DataFrame:
         parts = [(cell.labels, table(cell)) for cell in self.cells]
@@ -147,9 +134,8 @@ def _summary(cell: Cell, confidence: float) -> pd.DataFrame:
     tidy = pd.DataFrame({"estimate": x, "se": se, "parameter": np.tile(kind, len(values))})
     ends = tables.with_tests(tidy, confidence)
     lower, upper = (ends[name].to_numpy().reshape(values.shape) for name in ("lower", "upper"))
-    covered = pd.DataFrame(
-        (lower <= truth.to_numpy()) & (truth.to_numpy() <= upper), values.index, truth.index, float
-    )
+    inside = (lower <= truth.to_numpy()) & (truth.to_numpy() <= upper)
+    covered = pd.DataFrame(inside, values.index, truth.index, float)
     covered, miss, n = covered.where(errors.notna()), values - truth, values.count()
     rmse, coverage = (miss**2).mean() ** 0.5, covered.mean()
     columns = {
@@ -168,9 +154,8 @@ def _summary(cell: Cell, confidence: float) -> pd.DataFrame:
         "coverage_mcse": (coverage * (1 - coverage) / covered.count()) ** 0.5,
     }
     # What is fixed, or set by a rotation, has no standard error and varies only by rounding.
-    estimated = (n > 0) & (
-        (values.max() - values.min() > 1e-10) | errors.notna().any() | (kind == "statistic")
-    )
+    varies = values.max() - values.min() > 1e-10
+    estimated = (n > 0) & (varies | errors.notna().any() | (kind == "statistic"))
     return pd.DataFrame(columns)[estimated].reset_index().infer_objects()
 
 
@@ -187,15 +172,13 @@ def _recovery(cell: Cell, along_trait: bool) -> pd.DataFrame:
     rows = pd.MultiIndex.from_product(
         [SCORES, cell.factors, POINTS if along_trait else [0]], names=["score", "factor", "theta"]
     )
-    table = pd.DataFrame(
-        {
-            "people": count.ravel().astype(int),
-            "bias": bias,
-            "bias_mcse": bias_mcse,
-            "rmse": np.sqrt(mse),
-            "rmse_mcse": mse_mcse / (2 * np.sqrt(mse)),
-        },
-        rows,
-    )
+    columns = {
+        "people": count.ravel().astype(int),
+        "bias": bias,
+        "bias_mcse": bias_mcse,
+        "rmse": np.sqrt(mse),
+        "rmse_mcse": mse_mcse / (2 * np.sqrt(mse)),
+    }
+    table = pd.DataFrame(columns, rows)
     unwanted = ["factor"] * (len(cell.factors) == 1) + ["theta"] * (not along_trait)
     return table[table["people"] > 0].reset_index().drop(columns=unwanted)
