@@ -11,7 +11,6 @@ from jaxirt import core
 from jaxirt.data.coding import Coding
 from jaxirt.fitting.axes import NormalAxis
 from jaxirt.fitting.programs import compiled, padded
-from jaxirt.fitting.tables import normal_quantile
 from jaxirt.fitting.uncertainty import blocks_of
 
 _surprisal_errors = compiled(core.surprisal_errors)
@@ -41,13 +40,13 @@ def from_blocks(model: core.Model, blocks: np.ndarray) -> tuple:
 
 
 def band_table(
-    coding: Coding, rows: pd.Index, nats: np.ndarray, units: np.ndarray, level: float, fit: tuple
+    coding: Coding, rows: pd.Index, nats: np.ndarray, units: np.ndarray, n_errors: float, fit: tuple
 ) -> pd.DataFrame:
-    """`fit` is a parameter map, the estimates and their covariance."""
+    """So many errors to either side. `fit` is a parameter map, estimates and covariance."""
     z = padded(NormalAxis(0, 1).trait(rows.to_numpy()))[:, None]
     rest, units = np.maximum(-np.expm1(-nats), 1e-16), units[:, None, None]
     odds = -nats - np.log(rest)
-    reach = normal_quantile(level) * _surprisal_errors(*fit, z)[0] / rest
+    reach = n_errors * _surprisal_errors(*fit, z)[0] / rest
     columns = {
         "surprisal": nats / units,
         "surprisal_lower": -log_expit(odds + reach) / units,
@@ -58,11 +57,9 @@ def band_table(
     }
     options = coding.columns()
     row, option = np.indices((len(rows), len(options))).reshape(2, -1)
-    codes, points = rows.factorize(sort=True)
-    labels = pd.MultiIndex(
-        [points, *options.levels],
-        [codes[row], *(own[option] for own in options.codes)],
-        names=["index", *options.names],
-    )
+    place, points = rows.factorize(sort=True)
+    levels: Any = [points, *options.levels]
+    codes: Any = [place[row], *(own[option] for own in options.codes)]
+    labels = pd.MultiIndex(levels, codes, names=["index", *options.names])
     cells = {name: x[coding.mask, : len(rows)].T.ravel() for name, x in columns.items()}
     return pd.DataFrame(cells, labels)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from jaxirt import core
 from jaxirt.core.cycle import CELLS
 from jaxirt.data import packing
+from jaxirt.data.codes import listing
 from jaxirt.data.coding import Coding
 from jaxirt.data.responses import Responses
 from jaxirt.fitting.curves import index_rows
@@ -20,13 +21,6 @@ from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import progress
 
 MAX_BINS = 256
-
-
-class Cycles(NamedTuple):
-    last: core.Cycle
-    n_persons: float
-    trace: pd.DataFrame
-    trend: np.ndarray
 
 
 class Bins(NamedTuple):
@@ -38,9 +32,22 @@ class Bins(NamedTuple):
     binned: np.ndarray
 
 
-def default_bins(n_persons: float) -> int:
-    """The paper's rule."""
-    return 50 if n_persons >= 10_000 else round(n_persons / (50 if n_persons >= 500 else 25))
+class Cycles(NamedTuple):
+    """The last cycle's curves, with a group axis, and what else is kept of the run."""
+
+    grouped: core.Model
+    shares: np.ndarray
+    bins: Bins
+    n_persons: float
+    trace: pd.DataFrame
+    trouble: str
+    reversed_items: list
+
+
+def default_bins(n_persons: float, basis: core.Basis) -> int:
+    """The paper's rule, but always more bins than splines."""
+    per_bin = 50 if n_persons >= 500 else 25
+    return max(round(n_persons / per_bin) if n_persons < 10_000 else 50, basis.size + 1)
 
 
 def run_cycles(
@@ -59,7 +66,7 @@ def run_cycles(
     options, weights = coding.options(people), people.row_weights()
     patterns, position = packing.pack(options, coding.n_options, weights, merge=False)
     n_persons = packing.n_persons(patterns)
-    n_bins = max(default_bins(n_persons), basis.size + 1) if n_bins is None else n_bins
+    n_bins = default_bins(n_persons, basis) if n_bins is None else n_bins
     if not basis.size <= n_bins <= min(MAX_BINS, n_persons / 5):
         raise ValueError(
             f"The cycle needs at least as many bins as splines, at most {MAX_BINS}, and five "
@@ -90,12 +97,17 @@ def run_cycles(
             history.extend(trace)
             bar.update(batch)
     assert last is not None
-    numbers = pd.RangeIndex(1, cycles + 1, name="cycle")
+    numbers, moments = pd.RangeIndex(1, cycles + 1, name="cycle"), (np.zeros(1), np.eye(1))
+    rough = [name for name, done in zip(coding.names, last.smoothed, strict=True) if not done]
+    trends = zip(coding.items, trend[:, 0], strict=True)
     return Cycles(
-        last,
-        n_persons,
-        pd.DataFrame(np.array(history), numbers, ["mean_surprisal", "scope"]),
-        trend[:, 0],
+        grouped=jax.tree.map(lambda x: x[None], core.Model(last.items, *moments)),  # pyright: ignore
+        shares=last.shares,
+        bins=Bins(*(getattr(last, name) for name in Bins._fields)),
+        n_persons=n_persons,
+        trace=pd.DataFrame(np.array(history), numbers, ["mean_surprisal", "scope"]),
+        trouble=f"the smoother stopped short for {listing(rough)}" if rough else "",
+        reversed_items=[item.name for item, slope in trends if item.ordered and slope < 0],
     )
 
 

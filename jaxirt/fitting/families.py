@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.families.links import Link
@@ -57,7 +58,7 @@ class Builder(eqx.Module):
         bases = tuple(dict.fromkeys(each))
         if link not in ("logit", "probit"):
             raise ValueError(f'link must be "logit" or "probit", not {link!r}.')
-        if link == "probit" and not any(name in _LINKED for name in bases):
+        if link == "probit" and not any(map(has_link, bases)):
             raise ValueError("Only binary and graded items have a probit link.")
         return cls(bases, link, np.array([bases.index(name) for name in each]))
 
@@ -73,8 +74,24 @@ class Builder(eqx.Module):
         return _UNLINKED.get(family, getattr(family, "initial", family))(start)
 
 
+def blank_start(mask: Array, dims: int = 1) -> core.Start:
+    """Harmless values, from which a family makes items of the right shape."""
+    n_items, n_options = mask.shape
+    ranks = jnp.tile(jnp.arange(n_options), (n_items, 1))
+    shares, slope = mask / mask.sum(1, keepdims=True), jnp.ones((n_items, dims))
+    return core.Start(slope, -1.0 * ranks[:, 1:], shares, ranks, mask, jnp.eye(dims))
+
+
 def base(family: Family) -> Family:
     return NAMED[family].base if family in NAMED else family
+
+
+def has_link(family: Family) -> bool:
+    return base(family) in _LINKED
+
+
+def name_of(family: Family) -> str:
+    return family if isinstance(family, str) else getattr(family, "__name__", "")
 
 
 def slopes(family: Family) -> str:
@@ -85,7 +102,7 @@ def title(families: list[Family]) -> str:
     if len(set(families)) > 1:
         return "Mixed item models"
     first = families[0]
-    return NAMED[first].title if first in NAMED else getattr(first, "__name__", "Custom model")
+    return NAMED[first].title if first in NAMED else name_of(first) or "Custom model"
 
 
 def parse_families(model: Family | Mapping, items: list) -> list[Family]:

@@ -81,8 +81,11 @@ def fit_penalised(
         plan = Line(max(64, grids.finer_size(first_plan(coding, factors, patterns).size)))
         rule = plan.rule(parameters.template, patterns)
 
+        def matrices(strengths: np.ndarray) -> np.ndarray:
+            return ridge + strengths[:, None, None] * rough
+
         def problem(strengths: np.ndarray) -> core.Problem:
-            blocks = jax.device_put((index, ridge + strengths[:, None, None] * rough))
+            blocks = jax.device_put((index, matrices(strengths)))
             return core.Problem(parameters, patterns, rule, core.Quadratic(*blocks))
 
         def optimum(strengths: np.ndarray, u: np.ndarray) -> np.ndarray:
@@ -98,9 +101,8 @@ def fit_penalised(
             u = optimum(strengths, u)
             there = engine.run(problem(strengths), u, 1)
             ambiguous = float(_ambiguous(there.model, patterns))
-            history.append(
-                (np.median(strengths), float(there.penalty - there.solution.value), ambiguous)
-            )
+            loglik = float(there.penalty - there.solution.value)
+            history.append((np.median(strengths), loglik, ambiguous))
             if "nominal" not in families and ambiguous > MAX_AMBIGUOUS and floor < PENALTIES[-1]:
                 floor = 2 * max(floor, np.quantile(strengths, 0.25, method="lower"))
             elif len(history) >= ROUNDS:
@@ -114,14 +116,11 @@ def fit_penalised(
         estimate = engine.estimate(setup, problem(strengths), plan, u, bar)
 
     # The diagonal of (H + S)^-1 H, which is 1 - (H + S)^-1 S, shares the degrees of freedom out.
-    shrunk = _covariances(estimate.step.solution, index) * (
-        ridge + strengths[:, None, None] * rough
-    )
+    shrunk = _covariances(estimate.step.solution, index) * matrices(strengths)
+    edf = (index != FIXED).sum(1) - shrunk.sum((1, 2))
     rounds = pd.RangeIndex(1, len(history) + 1, name="round")
     search = pd.DataFrame(history, rounds, ["median_penalty", "loglik", "ambiguous"])
-    return Penalised(
-        estimate, strengths, (index != FIXED).sum(1) - shrunk.sum((1, 2)), search, against
-    )
+    return Penalised(estimate, strengths, edf, search, against)
 
 
 def _covariances(solution: core.Solution, index: np.ndarray) -> np.ndarray:

@@ -20,7 +20,6 @@ from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.problems import describe
 from jaxirt.fitting.programs import compiled
-from jaxirt.fitting.records import blank_start
 from jaxirt.fitting.slots import Slots
 
 
@@ -144,4 +143,4 @@ def _values(name: Any, row: Mapping, family: Any, scaling: float) -> dict[str, n
 @compiled
 def _blank(build: named.Builder, mask: Array) -> tuple[core.Model, tuple]:
     """Items of the right shape, with harmless values."""
-    return describe(build, blank_start(mask))
+    return describe(build, named.blank_start(mask))

@@ -13,7 +13,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jaxirt import core
-from jaxirt.data.archive import write_archive
 from jaxirt.data.codes import listing
 from jaxirt.data.coding import Coding
 from jaxirt.data.notices import notify
@@ -68,24 +67,17 @@ class Fit(Persons, Checks, Printable):
         """A row per input row, in order, indexed by id. Rows without answers get NaN."""
 
     @abc.abstractmethod
-    def _contents(self) -> tuple[str, dict, dict[str, np.ndarray]]:
-        """The kind of file, and what this class adds to it."""
+    def _contents(self) -> records.Contents:
+        """What this class adds to a saved file."""
 
     def save(self, path: str | os.PathLike, *, standard_errors: bool = True) -> None:
         """Write the model and its tables, but nobody's answers, for `jaxirt.load`.
 
         Standard errors are computed now, if they have not been, unless they are declined.
         """
-        kind, own, arrays = self._contents()
+        contents = self._contents()
         record = self.record or (None if self.data is None else self._record(standard_errors))
-        calibration, blocks = (None, {}) if record is None else record.entries()
-        meta = records.coding_entries(self.coding) | {
-            "n_persons": self.n_persons,
-            "n_parameters": self.n_parameters,
-            "trouble": self.trouble,
-            "calibration": calibration,
-        }
-        write_archive(path, kind, meta | own, arrays | blocks)
+        records.write(path, self, contents, record)
 
     @functools.cached_property
     def model(self) -> core.Model:
@@ -125,22 +117,22 @@ class Fit(Persons, Checks, Printable):
             return self.record.integration_error
         return self._marginal("An integration error").integration_error
 
-    def parameters(self, *, confidence: float | None = None) -> pd.DataFrame:
+    def parameters(self, *, errors: bool = True, confidence: float | None = None) -> pd.DataFrame:
         """Estimates and standard errors, a row each; a fixed parameter has no error.
 
-        Errors come from the observed information, or the sandwich under sampling weights. With a
-        `confidence` level, such as 0.95, Wald's `z`, `p`, `lower` and `upper` follow.
+        Errors come from the observed information, or the sandwich under sampling weights, and are
+        NaN if `errors` is false. With a `confidence` level, such as 0.95, Wald's `z`, `p`, `lower`
+        and `upper` follow.
         """
-        if self.record is not None and "parameters" in self.record.tables:
-            return tables.with_tests(self.record.tables["parameters"].copy(), confidence)
-        errors = None
-        if self.estimate is not None:
-            index, slopes = (
-                np.asarray(self.estimate.problem.parameters.items),
-                _slopes(self.grouped),
-            )
-            errors = list(map(known, delta_method(slopes, index, self._covariance())))
-        return tables.with_tests(self._estimates(errors), confidence)
+        if errors and self.record is not None and "parameters" in self.record.tables:
+            table = self.record.tables["parameters"].copy()
+        elif errors and self.estimate is not None:
+            index = np.asarray(self.estimate.problem.parameters.items)
+            spread = delta_method(_slopes(self.grouped), index, self._covariance())
+            table = self._estimates(list(map(known, spread)))
+        else:
+            table = self._estimates()
+        return tables.with_tests(table, confidence)
 
     def information(self, theta: ArrayLike) -> pd.DataFrame:
         """Each item's Fisher information about the trait.
@@ -163,7 +155,8 @@ class Fit(Persons, Checks, Printable):
     def test_information(self, theta: ArrayLike, *, items: Sequence | None = None) -> pd.DataFrame:
         """The `information` of all items or some, and the `se` of an ML score that it implies."""
         items = self.coding.names if items is None else list(dict.fromkeys(items))
-        if unknown := [name for name in items if name not in self.coding.names]:
+        names = set(self.coding.names)
+        if unknown := [name for name in items if name not in names]:
             raise ValueError(f"The model has no item {listing(unknown)}.")
         by_item, dims = self.information(theta), len(self.factors)
         total = by_item[items].to_numpy().reshape(len(by_item), -1, dims, dims).sum(1)
@@ -179,13 +172,15 @@ class Fit(Persons, Checks, Printable):
 
         They are symmetric in the log-odds of the option, so they never leave the possible range.
         """
+        # A bad argument is refused before the covariance, which can take long.
+        (rows, nats, _), units = self._curves(index), self._units(base)
+        n_errors = tables.normal_quantile(level)
         if self.record is not None and self.record.blocks is not None:
             fit = bands.from_blocks(self.grouped, self.record.blocks)
         else:
             estimate = self._marginal("A confidence band")
             fit = estimate.problem.parameters, estimate.u, self._covariance(whole=True)
-        rows, nats, _ = self._curves(index)
-        return bands.band_table(self.coding, rows, nats, self._units(base), level, fit)
+        return bands.band_table(self.coding, rows, nats, units, n_errors, fit)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -238,20 +233,6 @@ class Fit(Persons, Checks, Printable):
             blocks = bands.item_blocks(self.estimate.problem.parameters, covariance)
         return dataclasses.replace(record, tables={"parameters": self.parameters()}, blocks=blocks)
 
-    @staticmethod
-    def _read_shared(meta: dict, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-        """The fields that `save` wrote for every kind of model."""
-        coding, calibration = records.read_coding(meta), meta["calibration"]
-        return {
-            "coding": coding,
-            "data": None,
-            "n_persons": meta["n_persons"],
-            "n_parameters": meta["n_parameters"],
-            "estimate": None,
-            "stopped": meta["trouble"],
-            "record": None if calibration is None else Record.read(calibration, arrays, coding),
-        }
-
     def _item_parameters(self, groups: slice = np.s_[:]) -> np.ndarray:
         """Each item's number of estimated parameters; one that items share is split among them."""
         if self.record is not None:
@@ -262,9 +243,7 @@ class Fit(Persons, Checks, Printable):
         return (1 / np.bincount(index.ravel() + 1)[index + 1] * (index >= 0))[groups].sum((0, 2))
 
     def _report(self) -> list[core.Quantity]:
-        return (
-            tables.report_of(self.grouped) if self.estimate is None else self.estimate.step.report
-        )
+        return self.estimate.step.report if self.estimate else tables.report_of(self.grouped)
 
     def _estimates(self, errors: list[np.ndarray] | None = None) -> pd.DataFrame:
         return tables.parameter_table(self.coding, self.factors, self._report(), errors)
@@ -292,16 +271,13 @@ class Fit(Persons, Checks, Printable):
         items, n_groups, dims = len(self.coding.items), len(self.coding.groups), len(self.factors)
         status = "converged" if self.converged else f"NOT CONVERGED: {self.trouble}"
         if self.data is None and self.record is None:
-            return [
-                f"{title}: {items} items, from given parameters"
-                + f", {status}" * bool(self.trouble)
-            ]
+            line = f"{title}: {items} items, from given parameters"
+            return [line if self.converged else f"{line}, {status}"]
         weighted = self.record.weighted if self.record else self.responses().weights is not None
         sizes = f", {n_groups} groups" * (n_groups > 1) + f", {dims} factors" * (dims > 1)
         return [
             f"{title}: {self.n_persons:,.0f} people, {items} items{sizes}, {status}",
-            f"{'Weighted log' if weighted else 'Log'}-likelihood "
-            f"{self.loglik:,.3f}, "
+            f"{'Weighted log' if weighted else 'Log'}-likelihood {self.loglik:,.3f}, "
             f"{round(self.n_parameters, 1):g} parameters, AIC {self.aic:,.1f}, BIC {self.bic:,.1f}",
         ]
 

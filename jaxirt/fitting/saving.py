@@ -1,20 +1,24 @@
 """Loading a saved result of any kind."""
 
-import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jaxirt.data.archive import intact, read_archive
 from jaxirt.data.codes import listing
-from jaxirt.fitting.families import NAMED, Family
+from jaxirt.fitting import records
+from jaxirt.fitting.families import NAMED, Family, name_of
+from jaxirt.fitting.jpd import JPDFit
+from jaxirt.fitting.parametric import ParametricFit
+from jaxirt.fitting.studies import ManyFits, Study
+from jaxirt.fitting.surprisal import SurprisalFit
 
-KINDS = {
-    "parametric": ("parametric", "ParametricFit"),
-    "surprisal": ("surprisal", "SurprisalFit"),
-    "jpd": ("jpd", "JPDFit"),
-    "many": ("studies", "ManyFits"),
-    "study": ("studies", "Study"),
+READERS: dict[str, Callable[[dict, dict], Any]] = {
+    "parametric": lambda *file: ParametricFit(**records.parametric_fields(*file)),
+    "surprisal": lambda *file: SurprisalFit(**records.surprisal_fields(*file)),
+    "jpd": JPDFit.from_archive,
+    "many": ManyFits.from_archive,
+    "study": Study.from_archive,
 }
 
 
@@ -24,12 +28,10 @@ def load(path: str | os.PathLike, *, families: Sequence[Family] = ()) -> Any:
     The file holds no code, so item `families` of your own must be given again.
     """
     kind, meta, arrays = read_archive(path)
-    if not isinstance(kind, str) or kind not in KINDS:
+    if not isinstance(kind, str) or kind not in READERS:
         raise ValueError(f"{path} holds a result of the unknown kind {kind!r}. Upgrade jaxirt.")
-    module, name = KINDS[kind]
-    result = getattr(importlib.import_module(f"jaxirt.fitting.{module}"), name)
     if kind == "parametric":
-        known = {name: name for name in NAMED} | {family.__name__: family for family in families}
+        known = {name_of(family): family for family in (*NAMED, *families)}
         with intact(path):
             absent = sorted(set(meta["families"]) - set(known))
         if absent:
@@ -39,4 +41,4 @@ def load(path: str | os.PathLike, *, families: Sequence[Family] = ()) -> Any:
             )
         meta["families"] = [known[name] for name in meta["families"]]
     with intact(path):
-        return result.from_archive(meta, arrays)
+        return READERS[kind](meta, arrays)

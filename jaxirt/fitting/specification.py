@@ -12,6 +12,7 @@ from jaxirt.data.responses import Responses
 from jaxirt.data.screening import calibration_coding
 from jaxirt.fitting import constraints, identification, unseen
 from jaxirt.fitting import families as named
+from jaxirt.fitting.anchors import Anchor, parse_anchors
 from jaxirt.fitting.factors import Factors, parse_factors
 from jaxirt.fitting.priors import parse_priors
 from jaxirt.fitting.slots import Slots
@@ -44,7 +45,7 @@ class Specification:
     builder: named.Builder
     factors: Factors
     shared: np.ndarray
-    known: dict
+    known: dict[Any, Anchor]
 
     @classmethod
     def of(cls, items: Sequence, **options: Any) -> "Specification":
@@ -52,13 +53,11 @@ class Specification:
             raise TypeError(f"A model has no option {min(unknown)!r}. See jaxirt.fit.")
         items, options = list(items), DEFAULTS | options
         factors = parse_factors(options["factors"], items)
-        anchors, link = options["anchors"], options["link"]
-        known = {} if anchors is None else anchors.as_anchors(items, link, factors.names)
+        link, given = options["link"], named.parse_families(options["model"], items)
+        known = parse_anchors(options["anchors"], items, link, factors.names)
         families = [
             known[name].family if name in known else family
-            for name, family in zip(
-                items, named.parse_families(options["model"], items), strict=True
-            )
+            for name, family in zip(items, given, strict=True)
         ]
         shared = constraints.invariant_items(options["invariant"], items)
         return cls(options, families, named.Builder.of(families, link), factors, shared, known)

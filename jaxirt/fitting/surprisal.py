@@ -2,9 +2,8 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-import jax
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -13,7 +12,6 @@ from jaxirt import core
 from jaxirt.core.families.spline import bend_knots
 from jaxirt.data import packing
 from jaxirt.data.codes import listing
-from jaxirt.data.coding import Coding
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import as_responses
 from jaxirt.data.screening import calibration_coding
@@ -21,10 +19,10 @@ from jaxirt.fitting import orientation, records, tables
 from jaxirt.fitting.axes import IndexAxis, NormalAxis
 from jaxirt.fitting.cycles import Bins, bin_table, run_cycles
 from jaxirt.fitting.factors import parse_factors
-from jaxirt.fitting.families import Builder
-from jaxirt.fitting.penalised import Straight, base_families, fit_penalised
+from jaxirt.fitting.penalised import fit_penalised
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.results import Fit
+from jaxirt.fitting.simulation import whole_number
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -57,48 +55,11 @@ class SurprisalFit(Fit):
             raise ValueError('Only method="cycle" fits its curves to bins.')
         return bin_table(self.coding, self.cycles)
 
-    @classmethod
-    def from_archive(cls, meta: dict, arrays: dict[str, np.ndarray]) -> Self:
-        shared, basis = cls._read_shared(meta, arrays), core.Basis(meta["n_basis"], meta["order"])
-        coding, cycle = shared["coding"], meta["method"] == "cycle"
-        straight = Straight(Builder.of(base_families(coding), "logit"), basis)
-        build = (lambda start: straight(start).bend) if cycle else straight
-        places = _places(coding, cycle)
-        return cls(
-            **shared,
-            grouped=records.read_model(arrays, places, build, coding, 1, straight.base.choice),
-            factors=parse_factors(1, coding.names),
-            axis=IndexAxis(basis, arrays["shares"])
-            if cycle
-            else NormalAxis(0.0, 1.0, bend_knots(basis)),
-            plan=None,
-            penalty=pd.Series(arrays["penalty"], coding.index(), name="penalty"),
-            edf=pd.Series(shared["record"].item_parameters, coding.index(), name="edf"),
-            trace=pd.DataFrame(meta["trace"])
-            .rename(lambda row: row + 1)
-            .rename_axis("cycle" if cycle else "round"),
-            cycles=Bins(*(arrays[f"bins/{name}"] for name in Bins._fields)) if cycle else None,
-        )
-
-    def _contents(self) -> tuple[str, dict, dict[str, np.ndarray]]:
-        cycle = self.cycles is not None
+    @property
+    def basis(self) -> core.Basis:
+        """The B-splines of the curves."""
         items: Any = self.grouped.items
-        basis = (items if cycle else items.bend).basis
-        meta = {
-            "method": "cycle" if cycle else "marginal",
-            "n_basis": basis.size,
-            "order": basis.order,
-            "trace": self.trace.to_dict("list"),
-        }
-        arrays = records.model_arrays(self.grouped, _places(self.coding, cycle))
-        arrays["penalty"] = self.penalty.to_numpy()
-        if self.cycles is not None and isinstance(self.axis, IndexAxis):
-            arrays |= {f"bins/{name}": x for name, x in self.cycles._asdict().items()}
-            arrays["shares"] = self.axis.shares
-        return "surprisal", meta, arrays
-
-    def _item_parameters(self, groups: slice = np.s_[:]) -> np.ndarray:
-        return self.edf.to_numpy()
+        return items.bend.basis if self.cycles is None else items.basis
 
     def summary(self) -> str:
         if self.cycles is None:
@@ -114,13 +75,11 @@ class SurprisalFit(Fit):
         text = tables.as_text(pd.DataFrame({"scope": self.item_scopes(), "edf": self.edf}))
         return "\n".join([*lines, self._scope_line(), "", text])
 
+    def _contents(self) -> records.Contents:
+        return records.surprisal_contents(self)
 
-def _places(coding: Coding, cycle: bool) -> dict[str, str]:
-    """The `folders` of the curves in a saved file."""
-    if cycle:
-        return {"": "spline/"}
-    bases = records.folders(Builder.of(base_families(coding), "logit"), "base/")
-    return bases | {"bend/": "spline/"}
+    def _item_parameters(self, groups: slice = np.s_[:]) -> np.ndarray:
+        return self.edf.to_numpy()
 
 
 @float64
@@ -167,10 +126,10 @@ def fit_surprisal(
         raise ValueError('n_bins, cycles and start are options of method="cycle".')
     if penalty is not None and not (0 < penalty < np.inf or (penalty == 0 and not marginal)):
         raise ValueError(f"penalty must be positive (or 0, for the cycle), not {penalty}.")
-    if cycles is not None and cycles < 1:
-        raise ValueError(f"cycles must be at least 1, not {cycles}.")
-    n_basis = (8 if marginal else 4) if n_basis is None else n_basis
-    basis = core.Basis(n_basis, min(4, n_basis) if order is None else order)
+    n_bins = None if n_bins is None else whole_number("n_bins", n_bins)
+    cycles = 10 if cycles is None else whole_number("cycles", cycles)
+    n_basis = (8 if marginal else 4) if n_basis is None else whole_number("n_basis", n_basis)
+    basis = core.Basis(n_basis, min(4, n_basis) if order is None else whole_number("order", order))
     data = as_responses(data, key=key)
     coding = calibration_coding(data, missing_option=missing == "option")
     coding = coding.with_scores(option_weights or {})
@@ -186,24 +145,11 @@ def fit_surprisal(
         n_persons = packing.n_persons(estimate.problem.data)
     else:
         penalty = penalty or 0.0
-        penalties = np.full(len(coding.items), penalty)
-        last, n_persons, trace, trend = run_cycles(
-            data,
-            coding,
-            basis,
-            n_bins=n_bins,
-            cycles=cycles or 10,
-            penalty=penalty,
-            seed=seed,
-            start=start,
-        )
-        bins = Bins(*(np.asarray(getattr(last, name)) for name in Bins._fields))
-        against = [i.name for i, a in zip(coding.items, trend, strict=True) if i.ordered and a < 0]
-        model = jax.tree.map(lambda x: x[None], core.Model(last.items, np.zeros(1), np.eye(1)))  # pyright: ignore
-        axis, estimate = IndexAxis(basis, np.asarray(last.shares)), None
-        edf = (coding.n_options - 1.0) * n_basis
-        rough = [name for name, done in zip(coding.names, last.smoothed, strict=True) if not done]
-        trouble = f"the smoother stopped short for {listing(rough)}" if rough else ""
+        settings = {"n_bins": n_bins, "cycles": cycles, "penalty": penalty, "seed": seed}
+        run = run_cycles(data, coding, basis, start=start, **settings)
+        model, shares, bins, n_persons, trace, trouble, against = run
+        axis, estimate = IndexAxis(basis, shares), None
+        penalties, edf = np.full(len(coding.items), penalty), (coding.n_options - 1.0) * n_basis
     if trouble:
         notify(f"The fit has not converged: {trouble}.")
     orientation.notice_reversed(against)

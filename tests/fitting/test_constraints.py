@@ -119,6 +119,7 @@ def test_new_people_are_scored_in_their_own_group(table, partial):
         ),
         ({"equal": [("q1", "slope"), ("q2", "slope")]}, "Name a parameter as"),
         ({"invariant": ["z"]}, "'z', which is no item"),
+        ({"anchors": ANCHORS}, "not a list.*invariant="),
         ({"model": "2pl"}, "'q1' has the options 0, 1, 2"),
         ({"model": "gpcm", "link": "probit"}, "probit link"),
         ({"model": "5pl"}, "must be one of"),

@@ -39,6 +39,13 @@ def test_scopes_over_intervals(graded):
     assert "percentiles 0.5 and 99.5" in repr(graded)
 
 
+def test_bands_are_labelled_in_the_order_asked_for(graded):
+    bands = graded.bands([60, 10])["probability"]
+    wide = graded.probability([60, 10])
+    assert bands.index.tolist() == [(x, *column) for x in wide.index for column in wide]
+    assert_allclose(bands, wide.to_numpy().ravel())
+
+
 def test_markers_of_a_normal_trait_are_their_percentiles(graded):
     markers = graded.markers()
     assert_allclose(markers["index"], [5, 25, 50, 75, 95])

@@ -127,6 +127,11 @@ def test_orthogonal_rotations_are_fixed_points_of_the_classical_iteration(explor
     assert method in rotation.METHODS
 
 
+def test_a_rotation_is_a_name_or_a_fit(explored):
+    with pytest.raises(ValueError, match="must be one of 'varimax'"):
+        explored[1].rotate(np.eye(3).tolist())
+
+
 def test_anchors_fix_the_rotation(explored):
     truth, fit = explored
     rotated = fit.rotate("oblimin")

@@ -45,6 +45,13 @@ def test_the_log_likelihood_is_that_of_the_true_integral(scale, graded):
     assert graded.log_likelihood().sum() == pytest.approx(graded.loglik, abs=1e-4)
 
 
+def test_estimates_alone_need_no_information_matrix(scale, graded):
+    fit = jaxirt.fit(scale.table)
+    table = fit.parameters(errors=False)
+    assert "uncertainty" not in vars(fit.estimate)
+    pd.testing.assert_frame_equal(table, graded.parameters().assign(se=np.nan))
+
+
 def test_the_grid_is_refined_for_a_sharp_test(graded):
     table = oracles.simulate(810, 9, 4, seed=1, slopes=(5, 7)).table
     fit = jaxirt.fit(table)

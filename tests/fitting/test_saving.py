@@ -154,6 +154,12 @@ def test_a_family_of_ones_own_is_passed_to_load(reloaded):
     assert_alike(fit, reloaded(fit, families=[Steep]), data, ["eap"], ["parameters", "bic"])
 
 
+def test_a_family_of_ones_own_has_loadings():
+    fit = jaxirt.fit(jaxirt.Responses(oracles.lsat7(), frequency="n"), Steep)
+    slope = fit.model.items.slope[:, 0]
+    assert np.allclose(fit.loadings()["F1"], slope / np.hypot(slope, 1.702))
+
+
 def test_bands_keep_the_error_of_a_free_variance(reloaded):
     fit = jaxirt.fit(jaxirt.Responses(oracles.lsat7(), frequency="n"), "rasch")
     assert_alike(fit, reloaded(fit), None, [], ["bands", "latent", "summary"])

@@ -54,8 +54,13 @@ class Condition:
     def fit(self, data: Responses, count: int, hardware: Hardware) -> Outcomes:
         model = self.model
         if isinstance(model, dict):
-            if self.stacked and _has_coding(self.stacked, data):
-                return fit_blocks(data, count, model, hardware)
+            if self.stacked:
+                try:
+                    return fit_blocks(data, count, model, hardware)
+                except ValueError:
+                    # If an item is constant in the whole block, say, each fit gets its own refusal.
+                    if _has_coding(self.stacked, data):
+                        raise
             model = functools.partial(fit, **model, precision=hardware.precision)
         return Loop(data, count, lambda own: _towards(self.truth, model(own)), self.statistic)
 
@@ -129,9 +134,8 @@ def simulated(truth: Fit, membership: np.ndarray, seed: int, trait: Any, missing
         }
         group = "(group)" if len(coding.groups) > 1 else None
         if group:
-            columns[group] = pd.Categorical.from_codes(
-                np.tile(membership, len(numbers)), pd.Index(coding.groups)
-            )
+            codes = np.tile(membership, len(numbers))
+            columns[group] = pd.Categorical.from_codes(codes, pd.Index(coding.groups))
         data = Responses(columns, items=coding.names, group=group, **declared)
         return data, np.array([sample.theta for sample in samples])
 
@@ -156,23 +160,19 @@ def resampled(truth: Fit, data: Responses, seed: int) -> Source:
 
 def fitter(truth: Fit, model: Any, options: dict) -> dict | Callable:
     if model is None and isinstance(truth, SurprisalFit):
-        return functools.partial(
-            fit_surprisal, **_own_curves(truth, options.get("method")) | options
-        )
+        own = _own_curves(truth, options.get("method"))
+        return functools.partial(fit_surprisal, **own | options)
     if model is None and isinstance(truth, ParametricFit):
         return _own_options(truth) | options
     if model == "surprisal":
         return functools.partial(fit_surprisal, **options)
     is_family = isinstance(model, type) and issubclass(model, core.Items)
-    return (
-        functools.partial(model, **options)
-        if callable(model) and not is_family
-        else {"model": model} | options
-    )
+    if callable(model) and not is_family:
+        return functools.partial(model, **options)
+    return {"model": model} | options
 
 
 def _has_coding(model: Specification, data: Responses) -> bool:
-    """If an item is constant in a whole block, say, each replication must get its own refusal."""
     try:
         model.coding(data)
     except ValueError:
@@ -201,8 +201,7 @@ def _towards(truth: Fit, fitted: Fit) -> Fit:
 
 def _own_curves(truth: SurprisalFit, method: str | None) -> dict:
     """The options behind the curves. Those of one `method` do not carry over to the other."""
-    items: Any = truth.grouped.items
-    cycle, coded = isinstance(items, core.Spline), truth.coding.items
+    cycle, basis, coded = truth.cycles is not None, truth.basis, truth.coding.items
     own: dict[str, Any] = {
         "method": "cycle" if cycle else "marginal",
         "missing": "option" if any(None in item.option for item in coded) else "ignore",
@@ -210,14 +209,13 @@ def _own_curves(truth: SurprisalFit, method: str | None) -> dict:
     }
     if method not in (None, own["method"]):
         return own
-    basis = (items if cycle else items.bend).basis
     own |= {"n_basis": basis.size, "order": basis.order}
     # A penalty that was given leaves no trace of a search.
     if cycle or truth.trace.empty:
         own["penalty"] = float(truth.penalty.iloc[0])
     if cycle:
         own["cycles"], n_bins = len(truth.trace), int(truth.bins()["bin"].max())
-        if n_bins != max(default_bins(truth.n_persons), basis.size + 1):
+        if n_bins != default_bins(truth.n_persons, basis):
             own["n_bins"] = n_bins
     return own
 
