@@ -38,17 +38,27 @@ class Spread:
         if not len(devices) or not all(isinstance(device, jax.Device) for device in devices):
             raise ValueError("devices must be a list of JAX devices, such as jax.devices().")
         ordered = sorted(set(devices), key=lambda device: (device.process_index, device.id))
-        mesh = Mesh(np.array(ordered), "persons")
-        if not mesh.local_devices or (mesh.is_multi_process and mesh.size < jax.device_count()):
+        spread = cls(Mesh(np.array(ordered), "persons"))
+        if not spread.own or (spread.shared and len(ordered) < jax.device_count()):
             raise ValueError("devices must be this process's own, or all of jax.devices().")
-        return cls(mesh)
+        return spread
+
+    @property
+    def own(self) -> list:
+        """This process's devices."""
+        return [x for x in self.mesh.devices.flat if x.process_index == jax.process_index()]
+
+    @property
+    def shared(self) -> bool:
+        """Whether other processes take part."""
+        return len(self.own) < self.mesh.devices.size
 
     def witnesses(self, data: Responses) -> Responses:
         """A few rows in which each group gives every answer that it gives in any process.
 
         All processes decide on options and constraints from these, and so decide alike.
         """
-        if not self.mesh.is_multi_process:
+        if not self.shared:
             return data
         counted, membership = data.row_weights() > 0, _membership(data)
         chosen = [
@@ -88,7 +98,7 @@ class Spread:
         options, weights = coding.options(data), self._weights(data)
         membership, n_groups = coding.membership(data), len(coding.groups)
         membership = np.zeros(len(data), int) if membership is None else membership
-        n_shares = len(self.mesh.local_devices)
+        n_shares = len(self.own)
         by_group = [
             np.array_split(np.flatnonzero(membership == g), n_shares) for g in range(n_groups)
         ]
@@ -138,14 +148,14 @@ class Spread:
         """Join arrays along their last axis, each part on its own device."""
         sharding = NamedSharding(self.mesh, PartitionSpec(*[None] * (parts[0].ndim - 1), "persons"))
         shape = (*parts[0].shape[:-1], parts[0].shape[-1] * self.mesh.size)
-        placed = jax.device_put(parts, self.mesh.local_devices)
+        placed = jax.device_put(parts, self.own)
         return jax.make_array_from_single_device_arrays(shape, sharding, placed)
 
     def _total(self, values: Any) -> Any:
         return np.sum(self._gather(np.asarray(values).tolist()), axis=0)
 
     def _gather(self, value: Any) -> list:
-        return from_each_process(value) if self.mesh.is_multi_process else [value]
+        return from_each_process(value) if self.shared else [value]
 
 
 def _membership(data: Responses) -> np.ndarray:

@@ -83,7 +83,7 @@ def estimates_of(fit: Fit, errors: bool, statistic: Callable | None) -> pd.DataF
     coding, factors = fit.coding, fit.factors
     if errors and isinstance(fit, ParametricFit):
         return tidy_labels(fit.parameters(), fit.latent())
-    items = fit.parameters() if errors else fit._estimates()
+    items = fit.parameters(errors=errors)
     table = tidy_labels(items, tables.latent_table(coding, factors, fit.grouped, None))
     # A spline's slopes and intercepts are not those of the graded model that it bends.
     return (

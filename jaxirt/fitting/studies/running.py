@@ -15,7 +15,7 @@ from jaxirt.fitting.precision import Precision, float64
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.results import Fit
 from jaxirt.fitting.simulation import whole_number
-from jaxirt.fitting.spreading import from_each_process
+from jaxirt.fitting.spreading import Spread, from_each_process
 from jaxirt.fitting.studies import conditions, recovery
 from jaxirt.fitting.studies.conditions import Condition
 from jaxirt.fitting.studies.loop import estimates_of
@@ -123,7 +123,7 @@ def _run(
 ) -> Study:
     hardware = Hardware.of(devices, None, precision)
     replications = whole_number("replications", replications)
-    shared = devices is not None and len({device.process_index for device in devices}) > 1
+    shared = devices is not None and Spread.of(devices).shared
     if shared and folder is None:
         raise ValueError("A study over several processes needs a folder that all of them see.")
     block = None if block is None else whole_number("block", block)

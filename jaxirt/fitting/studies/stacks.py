@@ -36,7 +36,7 @@ class Hardware(NamedTuple):
     def of(
         cls, devices: Sequence | None, batch_size: int | None, precision: Precision
     ) -> "Hardware":
-        own = jax.local_devices() if devices is None else Spread.of(devices).mesh.local_devices
+        own = jax.local_devices() if devices is None else Spread.of(devices).own
         size = None if batch_size is None else whole_number("batch_size", batch_size)
         is_single(precision)
         return cls(tuple(own), size, precision)
