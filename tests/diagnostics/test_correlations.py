@@ -1,5 +1,6 @@
 import json
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,6 +42,21 @@ def test_a_normal_table_gives_its_correlation_back(rho, h):
     assert jaxirt.polychoric(jaxirt.Responses(table, frequency="n")).loc["a", "b"] == pytest.approx(
         rho, abs=1e-4
     )
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="the options are a CPU's")
+def test_wide_vector_instructions_change_no_correlation():
+    """The other tests' programs are compiled without the options that large data get."""
+    tables = np.random.default_rng(0).integers(1, 30, (32, 3, 3)) + 40.0 * np.eye(3)
+    options = {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 3}
+    if jax.__version_info__ < (0, 11):
+        options["xla_cpu_use_fusion_emitters"] = True
+    every = jax.vmap(jaxirt.core.polychoric)
+    with jax.enable_x64(True):
+        wide, plain = (
+            np.asarray(jax.jit(every, compiler_options=x)(tables).value) for x in (options, None)
+        )
+    assert_allclose(wide, plain, atol=1e-7)
 
 
 def test_an_empty_cell_is_named():
