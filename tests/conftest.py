@@ -16,7 +16,8 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 # Tracing makes many objects that live on, and that each collection would visit again.
 gc.set_threshold(100_000)
 # Most of the suite's time would go on compiling, so programs are optimised less than for users.
-programs.THOROUGH, programs.QUICK = programs.QUICK, programs.HASTY
+programs.THOROUGH = programs.QUICK
+programs.QUICK = programs.QUICK | {"xla_backend_optimization_level": 0}
 flags = (f"--{name}={value}".lower() for name, value in programs.QUICK.items())
 os.environ.setdefault("XLA_FLAGS", " ".join(flags))
 # On a GPU, the first worker would otherwise take most of the memory.

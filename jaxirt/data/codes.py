@@ -185,7 +185,7 @@ def _not_a_number(name: Hashable, code: Hashable, row: int) -> ValueError:
         f"Column {name!r} holds {code!r} in row {row}, which is not a number. If the column is no "
         "item, name it with id= or leave it out of items=. If this marks a missing answer, list it "
         "in missing=. If answers are words, give their order in categories= or, for the nominal "
-        "model, list the item in unordered=."
+        "model in Python, list the item in unordered=."
         + (' If it has a decimal comma, give decimal=",".' if comma else "")
     )
 

@@ -94,7 +94,7 @@ class Coding:
     def pairs(self) -> pd.MultiIndex:
         """Every two items, in the order of `triu_indices`."""
         index, codes = self.index(), np.triu_indices(len(self.items), 1)
-        return pd.MultiIndex([index, index], codes, names=["item", "other"])  # pyright: ignore
+        return pd.MultiIndex([index, index], codes, names=["item", "other"], verify_integrity=False)  # pyright: ignore
 
     def with_scores(self, weights: Mapping) -> "Coding":
         """Replace option scores by `{item: {code: weight}}`."""

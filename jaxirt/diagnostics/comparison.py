@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import digamma, gammaln
+import scipy
 
 from jaxirt.data.codes import listing
 from jaxirt.data.notices import notify
@@ -167,9 +167,12 @@ def _entropy(x: np.ndarray, share: np.ndarray) -> dict:
         return np.exp(root)
 
     # SciPy's own fits take no weights, so the likelihood equations are solved here.
-    k, a = shape(weibull_equation), shape(lambda a: np.log(a / mean) - digamma(a) + mean_log)
+    k, a = (
+        shape(weibull_equation),
+        shape(lambda a: np.log(a / mean) - scipy.special.digamma(a) + mean_log),
+    )
     log_scale = top + np.log(share @ np.exp(k * logs)) / k
-    gamma = a + np.log(mean / a) + gammaln(a) + (1 - a) * digamma(a)
+    gamma = a + np.log(mean / a) + scipy.special.gammaln(a) + (1 - a) * scipy.special.digamma(a)
     # The entropy of a fitted Gamma is also minus its mean log-likelihood.
     if np.log(k) - k * log_scale + (k - 1) * mean_log - 1 < -gamma:
         return {"entropy": gamma, "entropy_from": "gamma"}

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import scipy
 from jaxtyping import Array
-from scipy.special import chdtrc
 
 from jaxirt import core
 from jaxirt.core.families.links import Link
@@ -156,7 +156,7 @@ class _Refits:
         gain = (value[0] - value[1:]) * np.where(anchor, 1, -1)
         statistic = np.where(good, 2 * gain.clip(min=0), np.nan)
         df = np.where(good, np.abs(index[1:].max((1, 2)) - index[0].max()), np.nan)
-        p = chdtrc(df, statistic)
+        p = scipy.special.chdtrc(df, statistic)
         # The effects come from whichever of the two models leaves the item free.
         effects = np.where(good, effects[np.where(anchor, rows + 1, 0), :, rows].T, np.nan)
         columns = {"statistic": statistic, "df": df, "p": p, "p_adjusted": false_discovery(p)}

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import scipy
 from jaxtyping import Array
-from scipy.special import chdtrc
 
 from jaxirt import core
 from jaxirt.core.linear import contract
@@ -88,7 +88,8 @@ def bartlett(data: Any) -> pd.DataFrame:
     n = 1 / np.mean(1 / scale.sums[0][np.triu_indices(k, 1)])
     statistic, df = -(n - 1 - (2 * k + 5) / 6) * np.linalg.slogdet(matrix)[1], k * (k - 1) // 2
     return pd.DataFrame(
-        {"statistic": statistic, "df": df, "p": chdtrc(df, statistic), "n": n}, ["sphericity"]
+        {"statistic": statistic, "df": df, "p": scipy.special.chdtrc(df, statistic), "n": n},
+        ["sphericity"],
     )
 
 

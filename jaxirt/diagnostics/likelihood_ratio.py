@@ -1,7 +1,7 @@
 """Likelihood-ratio tests."""
 
 import pandas as pd
-from scipy.special import chdtrc
+import scipy
 
 from jaxirt.fitting.parametric import ParametricFit
 
@@ -34,4 +34,4 @@ def likelihood_ratio_test(first: ParametricFit, second: ParametricFit) -> pd.Ser
             "same model, or not nested: compare their AIC or BIC."
         )
     statistic = max(statistic, 0.0)
-    return pd.Series({"statistic": statistic, "df": df, "p": chdtrc(df, statistic)})
+    return pd.Series({"statistic": statistic, "df": df, "p": scipy.special.chdtrc(df, statistic)})

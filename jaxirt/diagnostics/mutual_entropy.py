@@ -14,7 +14,7 @@ from jaxirt import core
 from jaxirt.core.patterns import MISSING, Chunk
 from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses, as_responses
-from jaxirt.fitting import scoring
+from jaxirt.fitting import index_scores
 from jaxirt.fitting.checks.memory import require_room
 from jaxirt.fitting.checks.multiplicity import false_discovery
 from jaxirt.fitting.precision import float64
@@ -83,7 +83,7 @@ def mutual_entropy_test(
     table = _table(data, by, n_groups)
     patterns = pack(table.options, table.n_options, np.ones(len(data)), merge=False)[0]
     items, axis = by.one_factor()
-    mesh, grid = scoring.index_mesh(items, axis), axis.grid(by.model)
+    mesh, grid = index_scores.index_mesh(items, axis), axis.grid(by.model)
     unit = nats_per_unit(base, table.n_options)
     observed, size = _grouped_by_index(items, patterns, mesh, n_groups)
 

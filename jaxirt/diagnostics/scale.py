@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array
-from scipy.special import ndtri
 
 from jaxirt import core
 from jaxirt.data.codes import listing
@@ -72,7 +72,7 @@ class Scale:
         below = self.shares.cumsum(1)
         if kind == "spearman":
             return below - self.shares / 2
-        density = np.exp(-(ndtri(below.clip(0, 1)) ** 2) / 2) / np.sqrt(2 * np.pi)
+        density = np.exp(-(scipy.special.ndtri(below.clip(0, 1)) ** 2) / 2) / np.sqrt(2 * np.pi)
         return -np.diff(density, prepend=0) / self.shares.clip(min=1e-300) * self.coding.mask
 
     def matrix(self, kind: Kind, estimator: Estimator = "two-step") -> np.ndarray:

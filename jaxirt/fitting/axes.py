@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import jax
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from jaxirt.core.bspline import Basis
 from jaxirt.core.model import Model
@@ -61,17 +61,17 @@ class NormalAxis(Axis):
         return cls(float(grouped.mean[0, 0]), float(grouped.covariance[0, 0, 0]) ** 0.5)
 
     def trait(self, index: np.ndarray) -> np.ndarray:
-        return self.mean + self.sd * ndtri(index / 100).clip(-REACH, REACH)
+        return self.mean + self.sd * scipy.special.ndtri(index / 100).clip(-REACH, REACH)
 
     def index(self, trait: np.ndarray) -> np.ndarray:
         z = (trait - self.mean) / self.sd
-        return np.where(np.abs(z) >= REACH - 1e-9, 100.0 * (z > 0), 100 * ndtr(z))
+        return np.where(np.abs(z) >= REACH - 1e-9, 100.0 * (z > 0), 100 * scipy.special.ndtr(z))
 
     def stretch(self, trait: np.ndarray) -> np.ndarray:
         return self.sd * np.sqrt(2 * np.pi) * np.exp(((trait - self.mean) / self.sd) ** 2 / 2) / 100
 
     def quantile(self, percentile: np.ndarray) -> np.ndarray:
-        return self.mean + self.sd * ndtri(percentile / 100)
+        return self.mean + self.sd * scipy.special.ndtri(percentile / 100)
 
     def mesh(self, n_cells: int) -> np.ndarray:
         even = self.mean + self.sd * np.linspace(-REACH, REACH, n_cells + 1)

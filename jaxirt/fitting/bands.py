@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
-from scipy.special import expit, log_expit
+import scipy
 
 from jaxirt import core
 from jaxirt.data.coding import Coding
@@ -49,11 +49,11 @@ def band_table(
     reach = n_errors * _surprisal_errors(*fit, z)[0] / rest
     columns = {
         "surprisal": nats / units,
-        "surprisal_lower": -log_expit(odds + reach) / units,
-        "surprisal_upper": -log_expit(odds - reach) / units,
+        "surprisal_lower": -scipy.special.log_expit(odds + reach) / units,
+        "surprisal_upper": -scipy.special.log_expit(odds - reach) / units,
         "probability": np.exp(-nats),
-        "probability_lower": expit(odds - reach),
-        "probability_upper": expit(odds + reach),
+        "probability_lower": scipy.special.expit(odds - reach),
+        "probability_upper": scipy.special.expit(odds + reach),
     }
     options = coding.columns()
     row, option = np.indices((len(rows), len(options))).reshape(2, -1)

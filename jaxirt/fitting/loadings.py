@@ -4,7 +4,7 @@ from typing import Any
 
 import jax
 import numpy as np
-import scipy.linalg
+import scipy
 
 from jaxirt import core
 from jaxirt.core.families.links import LOGIT_SCALE

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-import scipy.linalg
+import scipy
 from jaxtyping import Array
 
 from jaxirt import core

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from jaxirt import core
 from jaxirt.data.responses import Responses
-from jaxirt.fitting import grids, scoring
+from jaxirt.fitting import grids, index_scores, scoring
 from jaxirt.fitting.axes import Axis, NormalAxis
 from jaxirt.fitting.curves import Curves, index_rows
 from jaxirt.fitting.engine import Estimate
@@ -80,12 +80,12 @@ class Persons(Curves):
         `above_best` is the minimum's height over the lowest one, and `depth` how far F must rise
         from it to reach a lower one; both in nats. `row` is the position in the data, from 0.
         """
-        return scoring.minima_table(*self.common_curves(), self.coding, self.responses(data))
+        return index_scores.minima_table(*self.common_curves(), self.coding, self.responses(data))
 
     def person_curves(self, data: Any = None, *, index: ArrayLike | None = None) -> pd.DataFrame:
         """F, the summed surprisal of the chosen options in nats: a row per person."""
         (items, axis), rows, persons = self.common_curves(), index_rows(index), self._people(data)
-        curves = scoring.summed_surprisal(
+        curves = index_scores.summed_surprisal(
             items, persons.patterns, padded(axis.trait(rows.to_numpy()))
         )
         return pd.DataFrame(persons.by_row(curves[:, : len(rows)]), persons.ids, rows)
@@ -151,11 +151,11 @@ class Persons(Curves):
 
     def _index_scores(self, persons: scoring.People) -> pd.DataFrame:
         items, axis = self.common_curves()
-        best, moments = scoring.index_minima(items, axis, persons)
+        best, moments = index_scores.index_minima(items, axis, persons)
         trait = best.place[:, 0]
         index, mesh = axis.index(trait), axis.mesh(1000)
         expected = self.expected_score(axis.index(mesh)).to_numpy()
-        scoring.notice_fold(expected)
+        index_scores.notice_fold(expected)
         squared_error = moments[:, 1] - 2 * index * moments[:, 0] + index**2
         table = persons.table(
             {

@@ -8,8 +8,8 @@ from typing import Any
 
 import jax
 import numpy as np
+import scipy
 from jaxtyping import Array
-from scipy.special import ndtri
 
 from jaxirt import core
 from jaxirt.core.quadrature import span
@@ -167,7 +167,7 @@ def population_grid(dims: int) -> core.Grid:
 @float64
 def _symmetric_points(half: int, dims: int) -> core.Grid:
     """Their covariance is exactly the identity, which keeps the optimiser's metric positive."""
-    z = ndtri((_net(half, dims) + 0.5) / 2**32)
+    z = scipy.special.ndtri((_net(half, dims) + 0.5) / 2**32)
     z = np.concatenate([z, -z])
     z = z @ np.linalg.inv(np.linalg.cholesky(z.T @ z / len(z))).T
     return core.Grid(*jax.device_put((z, np.full(len(z), -np.log(len(z))))))

@@ -1,6 +1,7 @@
 """The precision of the labelled layer."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Literal, ParamSpec, TypeVar
 
@@ -15,12 +16,14 @@ Precision = Literal["float64", "float32"]
 def float64(function: Callable[P, T]) -> Callable[P, T]:
     """Run in double precision and with one BLAS thread, and restore both settings afterwards.
 
-    XLA borrows SciPy's LAPACK, whose idle threads spin and would halve the speed of its own.
+    XLA borrows SciPy's LAPACK, whose idle threads spin and would halve the speed of its own. It is
+    slow to import, so until something needs it, there is nothing to hold back.
     """
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
-        threads = [(library, n) for library in _blas() if (n := library.num_threads) > 1]
+        libraries = _blas() if "scipy.linalg" in sys.modules else ()
+        threads = [(library, n) for library in libraries if (n := library.num_threads) > 1]
         try:
             for library, _ in threads:
                 library.set_num_threads(1)
@@ -41,6 +44,6 @@ def is_single(precision: Precision) -> bool:
 
 @functools.cache
 def _blas() -> list:
-    import scipy.linalg  # noqa: F401  (loads the library to be controlled)
+    import scipy.linalg  # noqa: F401  (waits, if another thread is still loading its library)
 
     return ThreadpoolController().select(user_api="blas").lib_controllers

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.linalg
+import scipy
 from jaxtyping import Array
 
 from jaxirt import core
@@ -100,4 +100,4 @@ def _echelon(slope: np.ndarray, shared: np.ndarray | None) -> tuple[np.ndarray, 
     return rotation * np.where((slope @ rotation).sum(0) < 0, -1, 1), kept
 
 
-_initial = compiled(initial, light=True)
+_initial = compiled(initial)

@@ -1,12 +1,16 @@
 """Compiling the core's functions for the labelled layer."""
 
 import functools
+import importlib
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxirt.core.items import Items
 from jaxirt.core.patterns import Patterns
 from jaxirt.data.packing import is_small
 from jaxirt.fitting import traces
@@ -15,25 +19,27 @@ from jaxirt.fitting.precision import float64
 # XLA's options for a CPU. Quick ones compile in less than half the time and run up to twice as
 # slowly, which on small data is a millisecond. Most of that gain is from an older code generator,
 # which later versions of JAX no longer have. The two passes left out add a kernel for each long sum
-# and each constant of a loop. Hasty ones halve the time again, and run several times as slowly.
-THOROUGH: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-QUICK = THOROUGH | {
+# and each constant of a loop.
+THOROUGH: dict[str, Any] = {}
+QUICK: dict[str, Any] = {
     "xla_backend_optimization_level": 1,
     "xla_cpu_parallel_codegen_split_count": 2,
     "xla_disable_hlo_passes": "tree_reduction_rewriter,while-loop-invariant-code-motion",
 }
 if jax.__version_info__ < (0, 11):
     QUICK["xla_cpu_use_fusion_emitters"] = False
-HASTY = QUICK | {"xla_backend_optimization_level": 0}
+# Up to a sixth faster. But with it JAX 0.10 and 0.11 get `arctan` wrong, so it is for the library's
+# own code, which is tested with it, and never for a user's item family.
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 
 _ARRAYS = np.ndarray, np.generic, jax.Array
 
 
-def compiled(function: Callable, *, hot: bool = False, light: bool = False) -> Callable[..., Any]:
+def compiled(function: Callable, *, hot: bool = False) -> Callable[..., Any]:
     """Compile for double precision, with every argument static that is no array.
 
     Results are NumPy: JAX's would drop to float32 afterwards. A `hot` function does much work even
-    on small data, and is always worth optimising. A `light` one does next to none there.
+    on small data, and is always worth optimising.
     """
 
     def run(frame: tuple, arrays: list) -> Any:
@@ -55,8 +61,10 @@ def compiled(function: Callable, *, hot: bool = False, light: bool = False) -> C
         leaves, structure = jax.tree.flatten((args, kwargs))
         others = tuple(... if isinstance(x, _ARRAYS) else x for x in leaves)
         arrays = [x for x, other in zip(leaves, others, strict=True) if other is ...]
-        options = THOROUGH if hot or any(map(_is_large, args)) else HASTY if light else QUICK
-        results = jitted(*options.items())((structure, others), arrays)
+        options = THOROUGH if hot or any(map(_is_large, args)) else QUICK
+        options = options | WIDE_VECTORS if _all_own(Items) else options
+        program, inputs = jitted(*options.items()), ((structure, others), arrays)
+        results = program(*inputs) if "scipy.linalg" in sys.modules else _first(program, inputs)
         return jax.tree.map(np.asarray if jax.process_count() == 1 else _on_host, results)
 
     return call
@@ -66,6 +74,19 @@ def padded(points: np.ndarray) -> np.ndarray:
     """Repeat the last point up to a power of two, so that few lengths are ever compiled."""
     length = max(128, 1 << (len(points) - 1).bit_length())
     return points[np.minimum(np.arange(length), len(points) - 1)]
+
+
+def _first(program: Any, inputs: tuple) -> Any:
+    """Import SciPy while XLA compiles. Lowering comes first, as it may import SciPy itself."""
+    program.lower(*inputs)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(importlib.import_module, "scipy.linalg")
+        return program(*inputs)
+
+
+def _all_own(family: type) -> bool:
+    """Whether no class outside the library descends from this one."""
+    return family.__module__.startswith("jaxirt.") and all(map(_all_own, family.__subclasses__()))
 
 
 def _is_large(argument: Any) -> bool:

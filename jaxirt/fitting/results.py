@@ -205,7 +205,7 @@ class Fit(Persons, Checks, Printable):
             given=self.data if given is None else given,
             grid=self._population(),
             people=lambda: self._people(given, sparse=False),
-            rule=self._rule if len(self.factors) > 1 else lambda _: self._population(),
+            rule=self._rule,
             estimate=self.estimate if own else None,
             item_parameters=self._item_parameters() if own else np.zeros(len(self.coding.items)),
         )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import numpy as np
-from scipy.special import logit
+import scipy
 
 from jaxirt import core
 from jaxirt.core.parameters import FIXED
@@ -145,7 +145,7 @@ class Slots:
             return values
         if not 0 <= values[0] <= 1:
             raise ValueError(f"{selector!r} must lie between 0 and 1.")
-        return logit(values).clip(-700, 700)
+        return scipy.special.logit(values).clip(-700, 700)
 
     def join(self, where: Any) -> None:
         """Make these slots, and all that are tied to them, equal."""

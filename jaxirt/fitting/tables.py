@@ -6,7 +6,7 @@ from itertools import pairwise
 import jax
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, ndtr, ndtri
+import scipy
 
 from jaxirt import core
 from jaxirt.data.coding import Coding, Item
@@ -74,15 +74,19 @@ def with_tests(tidy: pd.DataFrame, confidence: float | None) -> pd.DataFrame:
     reach = normal_quantile(confidence) * se * np.array([[-1], [1]])
     ends = x + reach
     share, spread = np.isin(kind, ["guessing", "ceiling"]) & (se > 0), kind == "variance"
-    ends[:, share] = expit(logit(x[share]) + reach[:, share] / (x * (1 - x))[share])
+    ends[:, share] = scipy.special.expit(
+        scipy.special.logit(x[share]) + reach[:, share] / (x * (1 - x))[share]
+    )
     ends[:, spread] = x[spread] * np.exp(reach[:, spread] / x[spread])
-    return tidy.assign(z=x / se, p=2 * ndtr(-np.abs(x / se)), lower=ends[0], upper=ends[1])
+    return tidy.assign(
+        z=x / se, p=2 * scipy.special.ndtr(-np.abs(x / se)), lower=ends[0], upper=ends[1]
+    )
 
 
 def normal_quantile(confidence: float) -> float:
     if not 0 < confidence < 1:
         raise ValueError(f"A confidence level must lie between 0 and 1, not {confidence}.")
-    return float(ndtri((1 + confidence) / 2))
+    return float(scipy.special.ndtri((1 + confidence) / 2))
 
 
 def in_form(tidy: pd.DataFrame, form: str) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
+import scipy
 
 from jaxirt.fitting.engine import Estimate
 from jaxirt.fitting.slots import Selector
@@ -37,4 +37,4 @@ def wald_test(
     statistic = gaps @ np.linalg.pinv(variance, 1e-12, hermitian=True) @ gaps
     if contrasts[:, estimate.uncertainty.lost].any():
         statistic = np.nan
-    return pd.Series({"statistic": statistic, "df": df, "p": chdtrc(df, statistic)})
+    return pd.Series({"statistic": statistic, "df": df, "p": scipy.special.chdtrc(df, statistic)})

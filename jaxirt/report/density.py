@@ -69,8 +69,7 @@ def _content(fit: JPDFit, table: Any) -> dict[str, Any]:
         "distribution": plot.score_distribution(score, weights=weights, ax=panel()),
         "scatter": plot.score_scatter(both, ax=panel()),
     }
-    tried = fit.family_comparison()["bic"]
-    gaps = tried - tried.groupby(level=0, sort=False).transform("min")
+    gaps = fit.family_comparison()["delta_bic"]
     return {
         "fit": fit,
         "name": name,

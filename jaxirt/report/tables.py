@@ -18,7 +18,4 @@ def item_table(graded: ParametricFit, curves: SurprisalFit) -> pd.DataFrame:
 
 
 def score_table(graded: ParametricFit, curves: SurprisalFit) -> pd.DataFrame:
-    scores = pd.concat([graded.score(), curves.score().rename(columns={"se": "se_index"})], axis=1)
-    if scores.index.name is None:
-        scores.index = pd.RangeIndex(1, len(scores) + 1, name="row")
-    return scores
+    return pd.concat([graded.score(), curves.score().rename(columns={"se": "se_index"})], axis=1)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 from jaxirt import core
 from jaxirt.fitting.axes import IndexAxis
-from jaxirt.fitting.scoring import index_mesh
+from jaxirt.fitting.index_scores import index_mesh
 
 MESH = np.arange(101.0)
 

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import scipy
 from jaxtyping import Array
-from scipy.special import chdtrc
 
 from jaxirt import core
 from jaxirt.core.linear import contract
@@ -24,7 +24,7 @@ def local_dependence(subject: Subject) -> pd.DataFrame:
     size, q3, x2, observed, expected = (x[..., i, j] for x in matrices)
     df = (size > 0).sum(0) * (coding.n_options[i] - 1) * (coding.n_options[j] - 1)
     x2 = np.where(df > 0, x2, np.nan)
-    p = chdtrc(df, x2) if subject.data.weights is None else np.full(len(x2), np.nan)
+    p = scipy.special.chdtrc(df, x2) if subject.data.weights is None else np.full(len(x2), np.nan)
     columns = {
         "q3": q3,
         "q3_centred": q3 - np.nanmean(q3),

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import scipy
 from jaxtyping import Array
-from scipy.special import chdtrc
 
 from jaxirt import core
 from jaxirt.data.notices import notify
@@ -55,7 +55,7 @@ def _s_x2(subject: Subject, joint: np.ndarray) -> dict:
             "rows that answer every item, and no sampling weights."
         )
     statistic[cells == 0] = np.nan
-    p = chdtrc(df, statistic)
+    p = scipy.special.chdtrc(df, statistic)
     return {
         "s_x2": statistic,
         "df": df,

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-import scipy.linalg
+import scipy
 from jaxtyping import Array
-from scipy.special import chdtrc, chndtr, chndtrinc, xlogy
 
 from jaxirt import core
 from jaxirt.core.linear import contract
@@ -81,7 +80,7 @@ def model_fit(subject: Subject) -> pd.Series:
     values = {
         "m2": m2,
         "df": df,
-        "p": chdtrc(df, m2),
+        "p": scipy.special.chdtrc(df, m2),
         "rmsea": np.sqrt(np.maximum(m2 - df, 0) * scale),
         "rmsea_lower": np.sqrt(_noncentrality(m2, df, 0.95) * scale),
         "rmsea_upper": np.sqrt(_noncentrality(m2, df, 0.05) * scale),
@@ -147,9 +146,15 @@ def _full_table(subject: Subject, groups: list[tuple[np.ndarray, np.ndarray]]) -
             seen = np.bincount(np.ravel_multi_index(tuple(options), shape), counts, n_patterns)
             logs = _log_likelihoods(subject.model.group(g), packed.patterns, subject.grid)
             expected = counts.sum() * np.exp(logs[packed.position])
-            g2 += 2 * xlogy(seen, seen / expected).sum()
+            g2 += 2 * scipy.special.xlogy(seen, seen / expected).sum()
             x2 += ((seen - expected) ** 2 / expected).sum()
-    return {"g2": g2, "x2": x2, "table_df": df, "g2_p": chdtrc(df, g2), "x2_p": chdtrc(df, x2)}
+    return {
+        "g2": g2,
+        "x2": x2,
+        "table_df": df,
+        "g2_p": scipy.special.chdtrc(df, g2),
+        "x2_p": scipy.special.chdtrc(df, x2),
+    }
 
 
 def _correlations(shares: np.ndarray, products: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -162,7 +167,11 @@ def _correlations(shares: np.ndarray, products: np.ndarray, points: np.ndarray) 
 
 def _noncentrality(statistic: float, df: float, below: float) -> float:
     """The one at which that share of the distribution lies below the statistic, or else 0."""
-    return 0.0 if chndtr(statistic, df, 0) < below else float(chndtrinc(statistic, df, below))
+    return (
+        0.0
+        if scipy.special.chndtr(statistic, df, 0) < below
+        else float(scipy.special.chndtrinc(statistic, df, below))
+    )
 
 
 @compiled

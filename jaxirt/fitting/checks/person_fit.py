@@ -1,8 +1,8 @@
 """Person fit."""
 
 import pandas as pd
+import scipy
 from jaxtyping import Array
-from scipy.special import ndtr
 
 from jaxirt import core
 from jaxirt.fitting.checks.subject import Subject, scores
@@ -12,7 +12,7 @@ from jaxirt.fitting.programs import compiled
 def person_fit(subject: Subject) -> pd.DataFrame:
     persons, rule = subject.persons()
     zh = persons.by_row(_zh(subject.model, persons.patterns, rule))
-    return persons.table({"zh": zh, "p": ndtr(zh)})
+    return persons.table({"zh": zh, "p": scipy.special.ndtr(zh)})
 
 
 @compiled

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from jaxirt.fitting.jpd.columns import Column
 from jaxirt.fitting.jpd.engine import Estimates, predictors
@@ -47,7 +47,7 @@ def draw(
     if column.family == "gaussian":
         return random.normal(eta, np.sqrt(s))
     if column.family == "bernoulli":
-        return np.take(column.levels, random.random(len(eta)) < expit(eta))
+        return np.take(column.levels, random.random(len(eta)) < scipy.special.expit(eta))
     if column.family == "ordinal":
         return np.take(column.levels, (random.logistic(eta)[:, None] > extra).sum(1))
     # A log link makes each mean exponential in the draws before it, so one high draw would feed

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
+import scipy
 
 from jaxirt.fitting.jpd.columns import Column
 from jaxirt.fitting.jpd.families import DISPERSED, INFLATED
@@ -26,8 +26,8 @@ class Starts:
         self.variance = share @ (y - self.mean) ** 2
         if column.family == "ordinal":
             shares = np.bincount(y.astype(int), share)
-            self.cuts = logit(shares.cumsum()[:-1])
-            y = logit(shares.cumsum() - shares / 2)[y.astype(int)]
+            self.cuts = scipy.special.logit(shares.cumsum()[:-1])
+            y = scipy.special.logit(shares.cumsum() - shares / 2)[y.astype(int)]
         elif column.family == "gamma" and column.link == "log":
             y = np.log(y)
         self.centre = share @ y
@@ -57,7 +57,7 @@ class Starts:
     def _moments(self) -> list[tuple[float, list[float]]]:
         family, starts = self.column.family, []
         if family == "bernoulli":
-            return [(logit(self.mean), [])]
+            return [(scipy.special.logit(self.mean), [])]
         # How many of the zeros are extra ones is what the several starts disagree on.
         for part in (0.1, 0.6, 0.95) if family in INFLATED else (0,):
             z = part * max(self.zeros, 0.01)

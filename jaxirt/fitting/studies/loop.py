@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+import scipy
 
 from jaxirt.data.responses import Responses
 from jaxirt.fitting import tables
@@ -97,5 +97,7 @@ def standard_units(fit: Fit, theta: np.ndarray) -> np.ndarray:
     """Of the first group's population. The cycle's index becomes a normal score."""
     if isinstance(fit.axis, IndexAxis):
         percentiles = np.linspace(0.5, 99.5, 199)
-        return ndtri(np.interp(theta, fit.axis.quantile(percentiles), percentiles) / 100)
+        return scipy.special.ndtri(
+            np.interp(theta, fit.axis.quantile(percentiles), percentiles) / 100
+        )
     return (theta - fit.grouped.mean[0]) / np.sqrt(np.diagonal(fit.grouped.covariance[0]))
