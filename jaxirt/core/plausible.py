@@ -35,5 +35,5 @@ def plausible_values(
 
 def _choose(weights: Float[Array, "nodes persons"], uniform: Array) -> Array:
     # On a CPU, a scan's running sum is several times faster than `cumsum`.
-    below = jax.lax.scan(lambda total, row: (total + row,) * 2, weights[0] * 0, weights[:-1])[1]
+    _, below = jax.lax.scan(lambda x, row: (x + row, x + row), weights[0] * 0, weights[:-1])
     return jax.vmap(jnp.searchsorted, (1, 0))(below, uniform)
