@@ -1,6 +1,6 @@
 """From the options of `fit` to constraints on slots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,10 @@ def invariant_items(invariant: Any, items: list) -> np.ndarray:
         if invariant != "all":
             raise ValueError(f'invariant must be "all" or a list of items, not {invariant!r}.')
         return np.ones(len(items), bool)
-    known, listed = set(items), dict.fromkeys(invariant)
-    if unknown := [name for name in listed if name not in known]:
+    known, invariant = set(items), list(invariant)
+    if unknown := [x for x in invariant if not (isinstance(x, Hashable) and x in known)]:
         raise ValueError(f"invariant lists {listing(unknown)}, which is no item.")
+    listed = set(invariant)
     return np.array([name in listed for name in items])
 
 

@@ -1,7 +1,7 @@
 """Which items measure which factors."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ def parse_factors(factors: Any, items: list) -> Factors:
     for name, members in factors.items():
         if isinstance(members, str) or not len(members):
             raise ValueError(f"Factor {name!r} needs a list of items.")
-        if unknown := [item for item in members if item not in known]:
+        if unknown := [x for x in members if not (isinstance(x, Hashable) and x in known)]:
             raise ValueError(f"Factor {name!r} lists {listing(unknown)}, which is no item.")
     sets = [set(members) for members in factors.values()]
     pattern = np.array([[item in members for members in sets] for item in items])

@@ -71,8 +71,10 @@ class Persons(Curves):
                 own = np.resize(seeds[first:], size)
                 values.extend(_plausible(self.grouped, persons.patterns, rule, own))
                 bar.update()
-        columns = {f"pv{n + 1}": persons.by_row(x) for n, x in enumerate(values[:draws])}
-        return pd.DataFrame(self._by_factor(**columns), persons.ids)
+        columns = {}
+        for number, x in enumerate(values[:draws], 1):
+            columns |= self._by_factor(**{f"pv{number}": persons.by_row(x)})
+        return pd.DataFrame(columns, persons.ids)
 
     def minima(self, data: Any = None) -> pd.DataFrame:
         """Every minimum of F for the people who have several, lowest first.

@@ -17,7 +17,7 @@ def float64(function: Callable[P, T]) -> Callable[P, T]:
     """Run in double precision and with one BLAS thread, and restore both settings afterwards.
 
     XLA borrows SciPy's LAPACK, whose idle threads spin and would halve the speed of its own. It is
-    slow to import, so until something needs it, there is nothing to hold back.
+    slow to import, so a call that starts before it is loaded limits no library.
     """
 
     @functools.wraps(function)

@@ -192,3 +192,15 @@ def test_factors_that_are_one_are_named():
     table["q5"] = table["q1"].where(np.arange(600) % 2 == 0, table["q5"])
     with pytest.warns(jaxirt.FitWarning, match="'T0', 'T1' are perfectly correlated"):
         assert not jaxirt.fit(table, factors=members(slope)).converged
+
+
+def test_plausible_values_keep_the_factors_of_a_draw_together(crossed):
+    _, fit = crossed
+    names = [f"pv{draw}_{factor}" for draw in (1, 2) for factor in fit.factors.names]
+    assert list(fit.plausible_values(draws=2)) == names
+
+
+@pytest.mark.parametrize("option", [{"factors": {"F": [["q1", "q2"]]}}, {"invariant": [["q1"]]}])
+def test_a_list_within_a_list_of_items_is_named(scale, option):
+    with pytest.raises(ValueError, match="which is no item"):
+        jaxirt.fit(scale.table, **option)

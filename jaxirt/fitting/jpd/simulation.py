@@ -1,6 +1,5 @@
 """New rows from a fitted density."""
 
-import numbers
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ from jaxirt.fitting.jpd.columns import Column
 from jaxirt.fitting.jpd.engine import Estimates, predictors
 from jaxirt.fitting.jpd.families import DISPERSED, dispersion, zero_prob
 from jaxirt.fitting.jpd.orders import Plan
+from jaxirt.fitting.simulation import whole_number
 
 # Rows that share a stream of random numbers.
 CHUNK = 2048
@@ -19,8 +19,7 @@ def simulate(
     columns: Sequence[Column], estimates: Sequence[Estimates], plan: Plan, n: int, seed: int
 ) -> np.ndarray:
     """Each row follows an order of its own, and draws each column given those before it."""
-    if not isinstance(n, numbers.Integral) or n < 1:
-        raise ValueError(f"n must be a whole number of one or more, not {n!r}.")
+    n = whole_number("n", n)
     p, chunks = len(columns), np.zeros((-(-n // CHUNK), CHUNK, len(columns)))
     for number, x in enumerate(chunks):
         random = np.random.default_rng([seed, number])
