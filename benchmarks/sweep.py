@@ -16,9 +16,10 @@ from benchmarks.contenders import available
 from benchmarks.page import begin, line
 from benchmarks.timing import fresh_process, race
 
-SIZES, KINDS = (300, 20_000, 1_000_000), ("complete", "missing", "uneven")
+LARGEST = 1_000_000
+SIZES, KINDS = (300, 20_000, LARGEST), ("complete", "missing", "uneven")
 # How many data sets each size has. The first is for the first call.
-DATA_SETS = {300: 10, 20_000: 4, 1_000_000: 2}
+DATA_SETS = {300: 10, 20_000: 4, LARGEST: 2}
 # In seconds: a quick call is repeated, a peer is stopped past its patience, and on the largest data
 # a slow first call is the only one, as compiling is a small part of it.
 QUICK, PATIENCE, SLOW = 0.1, 3, 15
@@ -44,7 +45,7 @@ def ours(names, n_persons, kind):
                 times.append(time.perf_counter() - began)
                 if len(times) == 1:
                     programs = sum("backend_compile" in event for event in events)
-                if times[-1] > (QUICK if times[1:] else SLOW if n_persons > 20_000 else math.inf):
+                if times[-1] > (QUICK if times[1:] else SLOW if n_persons >= LARGEST else math.inf):
                     break
             results[name] = times[0], statistics.median(times[1:] or times), programs
     return results
@@ -81,7 +82,7 @@ def main(words):
 
 def _long(name, n_persons):
     """These run on complete data alone."""
-    return name.startswith("jaxirt") or (CALLS[name].heavy and n_persons == SIZES[-1])
+    return name.startswith("jaxirt") or (CALLS[name].heavy and n_persons >= LARGEST)
 
 
 if __name__ == "__main__":

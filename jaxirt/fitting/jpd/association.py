@@ -1,8 +1,10 @@
 """Weighted measures of monotone association."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 
 class Ranked(NamedTuple):
@@ -14,7 +16,7 @@ class Ranked(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray) -> "Ranked":
-        dense = np.unique(values, return_inverse=True)[1]
+        dense = pd.factorize(values, sort=True, use_na_sentinel=False)[0]
         mass = np.bincount(dense, weights)
         middle = (mass.cumsum() - mass / 2 - mass.sum() / 2)[dense]
         return cls(dense, middle, mass @ (mass.sum() - mass))
@@ -44,13 +46,12 @@ def _concordance(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> float:
     if a.max() < 16:
         # So few levels afford the whole two-way table.
         table = np.bincount(a * size + b, weights, (a.max() + 1) * size).reshape(-1, size)
-        lower = table[:-1].cumsum(0)
-        under = lower.cumsum(1)
-        return (
-            2 * np.vdot(table[1:], under)
-            - np.vdot(table[1:], lower)
-            - table[1:].sum(1) @ under[:, -1]
-        )
+        lower = np.zeros(size)
+        for before, row in itertools.pairwise(table):
+            lower += before
+            under = lower.cumsum()
+            total += 2 * (row @ under) - row @ lower - row.sum() * under[-1]
+        return float(total)
     for bit in range(int(a.max()).bit_length()):
         keys, cell = np.unique((a >> bit + 1) * size + b, return_inverse=True)
         low, high = (np.bincount(cell, weights * (a >> bit & 1 == side)) for side in (0, 1))

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxirt.core import jpd as core
 from jaxirt.core.jpd.families import FAR
-from jaxirt.data.threads import threaded
+from jaxirt.data.threads import CORES, threaded
 from jaxirt.fitting.jpd.columns import Column
 from jaxirt.fitting.jpd.families import DISPERSED, INFLATED, core_family
 from jaxirt.fitting.jpd.starts import Start, Starts
@@ -167,7 +167,8 @@ def solve(problems: Sequence[Problem]) -> list[Estimates]:
 def in_parallel(tasks: Sequence[Callable], description: str) -> list:
     results = []
     with progress(description, len(tasks)) as bar:
-        for result in threaded(operator.call, tasks):
+        # A spare thread keeps the cores busy while another prepares its piece.
+        for result in threaded(operator.call, tasks, threads=CORES + 1):
             results.append(result)
             bar.update()
     return results

@@ -12,7 +12,7 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxirt import core
 from jaxirt.data.packing import Packed, pack
 from jaxirt.data.threads import CORES, threaded
-from jaxirt.fitting.precision import Precision, is_single
+from jaxirt.fitting.precision import Precision, float64, is_single
 from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.simulation import whole_number
 from jaxirt.fitting.spreading import Spread
@@ -73,6 +73,7 @@ class Stack:
             patterns=dataclasses.replace(packed.patterns, single=is_single(self.hardware.precision))
         )
 
+    @float64
     def map(
         self,
         function: Callable,
@@ -84,7 +85,8 @@ class Stack:
         """Stack `function(patterns, wanted, own(row), shared)` over the rows.
 
         Calls all have one size, so the last is filled up with rows that are not `wanted`. `then`
-        reduces a call's results on the host.
+        reduces a call's results on the host. `float64` here holds BLAS to one thread between the
+        calls too, which overlap.
         """
         devices, on_cpu = self.hardware.devices, self.hardware.on_cpu
         width = self.hardware.side_by_side(len(self.options), self._bytes_each())
