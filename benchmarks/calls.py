@@ -68,6 +68,11 @@ class Scene:
         self.table.astype("Int8").to_csv(self.folder / "x.csv", index=False)
         return self.folder / "x.csv"
 
+    @functools.cached_property
+    def model_and_file(self):
+        self.fit.save(self.folder / "graded.jaxirt")
+        return self.folder / "graded.jaxirt", self.file
+
     def command(self, *arguments):
         """A fresh process, with a cache that every scene shares."""
         environment = os.environ | {"XDG_CACHE_HOME": str(self.folder.parent)}
@@ -163,7 +168,7 @@ CALLS = {
         lambda s: s.command("analyze", "x.csv", "--out", "a"), "file", heavy=True
     ),
     "jaxirt score": Call(
-        lambda s: s.command("score", "a/graded.jaxirt", "x.csv"), "file", heavy=True
+        lambda s: s.command("score", *s.model_and_file), "model_and_file", heavy=True
     ),
     "jaxirt jpd": Call(
         lambda s: s.command("jpd", "x.csv", "--items", "q0,q1,q2,q3,q4", "--out", "j"),

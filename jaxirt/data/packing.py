@@ -18,7 +18,7 @@ STACKED = 17, 256
 # A CPU wants chunks that fit its cache, and an accelerator few and large ones: up to this many
 # one-hot entries.
 WIDE, MAX_ENTRIES = ((4, 2048), (5, 16_384), (9, 65_536)), 2**25
-# There, spare chunks of a stack would all have to be sent, and so it has none.
+# There, the spare chunks of a stack would all have to be sent, and so it has few.
 WIDE_STACKED = (1, 512), (1, 1024), (1, 2048)
 
 

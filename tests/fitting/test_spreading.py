@@ -68,6 +68,16 @@ def test_an_accelerator_gets_few_large_chunks_with_the_same_people(monkeypatch):
     assert np.array_equal(np.hstack(np.asarray(patterns.answers))[:, position], options)
 
 
+@pytest.mark.parametrize(("n", "n_groups", "shape"), [(1000, 1, (1, 1024)), (3000, 2, (4, 2048))])
+def test_an_accelerator_gets_stacks_with_little_padding(monkeypatch, n, n_groups, shape):
+    options = np.random.default_rng(0).integers(-1, 5, (3, 20, n), np.int8)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    groups = {"membership": np.arange(n) % n_groups, "n_groups": n_groups}
+    patterns, position = packing.pack(options, np.full(20, 5), np.ones((3, n)), **groups)
+    assert patterns.weights.shape == (3, *shape)
+    assert np.array_equal(np.dstack(patterns.answers.swapaxes(0, 1))[..., position], options)
+
+
 def test_devices_must_be_devices(scale):
     with pytest.raises(ValueError, match=r"jax\.devices"):
         jaxirt.fit(scale.table, devices=["cpu"])
