@@ -52,7 +52,8 @@ def ours(names, n_persons, kind):
 
 
 def cell(name, setting, first, warm, programs):
-    text, peer = f"{first:.2g} ({programs}) / {warm:.2g}", CALLS[name].peer
+    shown = [f"{float(f'{seconds:.2g}'):g}" for seconds in (first, warm)]
+    text, peer = f"{shown[0]} ({programs}) / {shown[1]}", CALLS[name].peer
     if peer is None or not available("Python mirt"):
         return text
     try:
