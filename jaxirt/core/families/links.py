@@ -41,7 +41,7 @@ def log_between(link: Link, eta: Array, upper: Array, lower: Array) -> Array:
 
 @jax.custom_jvp
 def _log_sigmoids(a: Array, b: Array) -> Array:
-    """`log_sigmoid(a) + log_sigmoid(b)` with one logarithm, in a third of the kernels."""
+    """`log_sigmoid(a) + log_sigmoid(b)` with one logarithm, and fewer kernels to compile."""
     x, y = jnp.exp(-jnp.abs(a)), jnp.exp(-jnp.abs(b))
     return jnp.minimum(a, 0) + jnp.minimum(b, 0) - jnp.log1p(x + y + x * y)
 
