@@ -300,7 +300,8 @@ class Responses:
 def as_responses(data: Any, *, key: Mapping | None = None, model: Any = None) -> Responses:
     """In a plain table, words need no order where the `model` of `fit` is nominal."""
     if not isinstance(data, Responses):
-        return Responses(data, key=key, unordered=_nominal_words(data, model))
+        table = columns_of(data)
+        return Responses(table, key=key, unordered=_nominal_words(table.cells, model))
     if key is not None:
         require("key= names no item", list(key), data.items)
         data = copy.copy(data)
@@ -308,7 +309,7 @@ def as_responses(data: Any, *, key: Mapping | None = None, model: Any = None) ->
     return data
 
 
-def _nominal_words(table: Any, model: Any) -> list:
+def _nominal_words(columns: Mapping, model: Any) -> list:
     def wordy(column: Any) -> bool:
         if pd.api.types.is_numeric_dtype(column.dtype) or declared_order(column):
             return False
@@ -317,7 +318,7 @@ def _nominal_words(table: Any, model: Any) -> list:
 
     return [
         name
-        for name, column in (columns_of(table).cells if model else {}).items()
+        for name, column in columns.items()
         if str(model.get(name) if isinstance(model, Mapping) else model).lower() == "nominal"
         and wordy(column)
     ]
