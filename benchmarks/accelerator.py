@@ -46,7 +46,7 @@ def on_host(shape, dtype, seed):
 
 
 def core_fit(answers):
-    """From answers on the device, with starting values, on the grid that `jaxirt.fit` chooses."""
+    """From answers on the device, with starting values, on 64 nodes that nothing verifies."""
 
     def call():
         with jax.enable_x64(True):
