@@ -14,3 +14,8 @@ def notify(message: str) -> None:
     while frame and frame.f_globals.get("__name__", "").startswith("jaxirt."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, FitWarning, stacklevel=level)
+
+
+def quietly() -> warnings.catch_warnings:
+    """For inner fits, whose troubles the caller reports in its own way."""
+    return warnings.catch_warnings(action="ignore", category=FitWarning)

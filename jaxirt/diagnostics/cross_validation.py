@@ -1,7 +1,6 @@
 """Comparing models by the marginal likelihood of people they were not fitted to."""
 
 import functools
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxirt.data.codes import listing
-from jaxirt.data.notices import FitWarning, notify
+from jaxirt.data.notices import notify, quietly
 from jaxirt.data.responses import Responses, as_responses
 from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.progress import progress
@@ -48,8 +47,7 @@ def cross_validate(
     held_out = _folds(data, people, folds, seed)
     values = np.zeros((len(named), *held_out.shape))
     converged, events = np.ones(len(named), bool), {}
-    quiet = warnings.catch_warnings(action="ignore", category=FitWarning)
-    with progress("Cross-validating", len(named) * folds) as bar, quiet:
+    with progress("Cross-validating", len(named) * folds) as bar, quietly():
         for number, (name, model) in enumerate(named.items()):
             for fold, counts in enumerate(held_out):
                 result = _fitter(model)(data.counted(people - counts))

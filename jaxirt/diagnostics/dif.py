@@ -1,7 +1,6 @@
 """Differential item functioning, by likelihood-ratio tests."""
 
 import dataclasses
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from jaxirt import core
 from jaxirt.core.families.links import Link
 from jaxirt.core.linear import contract
 from jaxirt.data.codes import listing
-from jaxirt.data.notices import FitWarning, notify
+from jaxirt.data.notices import notify, quietly
 from jaxirt.data.responses import Responses
 from jaxirt.data.screening import calibration_coding
 from jaxirt.fitting import constraints, faults, identification
@@ -79,7 +78,7 @@ def dif(
     size = len(data.groups) * len(items) * max(map(len, data.codes.values()))
     require_room("DIF testing", 6.0 * size**2 + 4 * size * len(items))
     # An item that cannot be freed may well have DIF, so it must not become an anchor by default.
-    with warnings.catch_warnings(action="ignore", category=FitWarning):
+    with quietly():
         coding = dataclasses.replace(
             calibration_coding(data, right_wrong=items), groups=data.groups
         )

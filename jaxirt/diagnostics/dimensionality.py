@@ -1,6 +1,5 @@
 """How many factors the items have, and scores on the first."""
 
-import warnings
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from jaxtyping import Array
 from jaxirt import core
 from jaxirt.core.linear import contract
 from jaxirt.data.codes import listing
-from jaxirt.data.notices import FitWarning, notify
+from jaxirt.data.notices import notify, quietly
 from jaxirt.diagnostics.scale import Estimator, Kind, Scale
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.programs import compiled
@@ -56,8 +55,7 @@ def parallel_analysis(
     people = scale.data.unrolled()
     options = scale.coding.options(people).copy()
     random, draws, answered = np.random.default_rng(seed), [], options >= 0
-    quiet = warnings.catch_warnings(action="ignore", category=FitWarning)
-    with progress("Shuffling", replications) as bar, quiet:
+    with progress("Shuffling", replications) as bar, quietly():
         for _ in range(replications):
             for row, present in zip(options, answered, strict=True):
                 row[present] = row[present][random.permutation(present.sum())]

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ import pandas as pd
 
 from jaxirt.data.archive import write_archive
 from jaxirt.data.columns import Table, columns_of
-from jaxirt.data.notices import FitWarning, notify
+from jaxirt.data.notices import notify, quietly
 from jaxirt.data.responses import ByItem, Responses
 from jaxirt.fitting import families as named
 from jaxirt.fitting import tables
@@ -163,11 +162,6 @@ def fit_blocks(data: Responses, count: int, options: dict, hardware: Hardware) -
 def require_any(outcomes: Outcomes) -> None:
     if np.isnan(outcomes.n_parameters).all():
         raise ValueError(f"No replication could be fitted. The first: {outcomes.trouble[0]}")
-
-
-def quietly() -> warnings.catch_warnings:
-    """What a single fit would warn of goes into the replication's status."""
-    return warnings.catch_warnings(action="ignore", category=FitWarning)
 
 
 def long_table(values: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:

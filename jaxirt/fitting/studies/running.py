@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from jaxirt.data.archive import intact, read_archive, write_archive
-from jaxirt.data.notices import notify
+from jaxirt.data.notices import notify, quietly
 from jaxirt.fitting.precision import Precision, float64
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.results import Fit
@@ -19,7 +19,7 @@ from jaxirt.fitting.spreading import Spread, from_each_process
 from jaxirt.fitting.studies import conditions, recovery
 from jaxirt.fitting.studies.conditions import Condition
 from jaxirt.fitting.studies.loop import estimates_of
-from jaxirt.fitting.studies.many import quietly, require_any
+from jaxirt.fitting.studies.many import require_any
 from jaxirt.fitting.studies.outcomes import Recorded
 from jaxirt.fitting.studies.stacks import Hardware
 from jaxirt.fitting.studies.summaries import Cell, Study
