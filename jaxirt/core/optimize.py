@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxirt.core.blocks import BlockWhitener
 from jaxirt.core.line_search import Search
-from jaxirt.core.linear import contract, whiten
+from jaxirt.core.linear import combine, contract, whiten
 
 # Evaluations between one computation of the metric and the next.
 ROUND = 25
@@ -40,7 +40,7 @@ class Solution(NamedTuple):
 def move(whitener: Whitener, w: Float[Array, " parameters"]) -> Float[Array, " parameters"]:
     """From whitened coordinates to the parameters' own."""
     is_matrix = not isinstance(whitener, BlockWhitener)
-    return contract("p,pq->q", w, whitener) if is_matrix else whitener.move(w)
+    return combine(w, whitener) if is_matrix else whitener.move(w)
 
 
 def minimize(

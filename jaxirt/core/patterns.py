@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxirt.core.arrays import AnyArray
-from jaxirt.core.linear import contract
+from jaxirt.core.linear import contract, rows
 
 MISSING = -1
 T = TypeVar("T")
@@ -55,7 +55,7 @@ class Chunk(eqx.Module):
             jnp.pad(x, (0, int(constant))) for x in (self.column_item, self.column_option)
         )
         last = np.arange(len(item)) >= len(self.column_item)
-        chosen = (self.answers[item] == option[:, None]) | last[:, None]
+        chosen = (rows(self.answers, item) == option[:, None]) | last[:, None]
         return chosen.astype(jnp.float32 if self.single else self.weights.dtype)
 
     def total(self, lookup: Lookup) -> Float[Array, "... persons"]:
@@ -89,7 +89,7 @@ class Chunk(eqx.Module):
 
     def own(self, by_group: T) -> T:
         """This chunk's slice of arrays that have a group axis."""
-        return jax.tree.map(lambda x: x[self.group], by_group)
+        return jax.tree.map(lambda x: rows(x, self.group), by_group)
 
     def _by_person(self, by_entry: Array) -> Array:
         person, size = self.answers.person, len(self.weights)
@@ -129,9 +129,11 @@ class Patterns(eqx.Module):
         """Prepare a table for `Chunk.total`."""
         if self.sparse:
             return Lookup(jnp.zeros_like(table[0, 0]), table[self.column_item, self.column_option])
-        # The appended zeros are the entries of option -1: a missing answer contributes nothing.
-        table = jnp.concatenate([table, jnp.zeros_like(table[:, :1])], axis=1)
-        change = (table - table[:, :1])[self.column_item, self.column_option]
+        # Option -1 comes first: a missing answer takes back its share of the offset.
+        first = table[:, :1]
+        changes = jnp.concatenate([-first, table - first], axis=1)
+        place = self.column_item * changes.shape[1] + self.column_option + 1
+        change = rows(changes.reshape(-1, *table.shape[2:]), place)
         return Lookup(table[:, 0].sum(0), jnp.moveaxis(change, 0, -1))
 
     def by_option(self, sums: Lookup, n_options: int) -> Float[Array, "items options *values"]:
@@ -151,11 +153,11 @@ class Patterns(eqx.Module):
 
     def _scan(self, function: Callable[..., Any], by_person: tuple, *, add: bool) -> Any:
         extras = [x.reshape(*self.weights.shape, *x.shape[1:]) for x in by_person]
-        rows = jax.tree.map(jnp.asarray, [self.answers, self.weights, self.group, *extras])
+        stacks = jax.tree.map(jnp.asarray, [self.answers, self.weights, self.group, *extras])
 
         @jax.jit
         def numbered(index: Array) -> Any:
-            answers, weights, group, *extra = jax.tree.map(lambda x: x[index], rows)
+            answers, weights, group, *extra = jax.tree.map(lambda x: rows(x, index), stacks)
             columns = self.column_item, self.column_option
             chunk = Chunk(answers, weights, group, index, *columns, self.single)
             return function(chunk, *extra)
@@ -164,10 +166,10 @@ class Patterns(eqx.Module):
             def work() -> Any:
                 return jax.tree.map(jnp.add, total, numbered(index)) if add else numbered(index)
 
-            result = jax.lax.cond(rows[2][index] < 0, lambda: total, work)
+            result = jax.lax.cond(rows(stacks[2], index) < 0, lambda: total, work)
             return (result, None) if add else (total, result)
 
-        numbers = jnp.arange(len(self.group))
+        numbers = np.arange(len(self.group))
         zero = jax.tree.map(jnp.zeros_like, numbered.eval_shape(numbers[0]))
         return jax.lax.scan(step, zero, numbers)[0 if add else 1]
 

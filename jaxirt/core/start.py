@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import logit, ndtri
+import numpy as np
+from jax.scipy.special import erfinv, logit
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxirt.core.linear import contract
 from jaxirt.core.patterns import MISSING, Chunk, Patterns
-from jaxirt.core.tallies import option_counts, pair_sums
+from jaxirt.core.tallies import chunk_counts, option_counts, pair_sums
 
 
 class Start(NamedTuple):
@@ -41,8 +42,8 @@ def moment_start(
     which items load on which. Each points so that its slopes have a positive sum. Sparse data
     have too few pairs for correlations, and get one factor with equal loadings.
     """
-    counts, given = option_counts(data, mask.shape[1]), ranks
-    codes = jnp.arange(mask.shape[1])[None]
+    counts, sums = _tallies(data, mask.shape[1], ranks)
+    codes = np.arange(mask.shape[1])[None]
     ranks = jnp.broadcast_to(codes, mask.shape) if ranks is None else ranks
     # A hundredth of a person keeps the thresholds of an unused option apart.
     counts = (counts + 0.01) * mask
@@ -51,10 +52,12 @@ def moment_start(
     above = (shares[..., None] * (codes[:, 1:] <= codes.T)[None]).sum(1)
     steps = above > 0
     above = jnp.where(steps, above, 0.5)
-    cuts = ndtri(above)
+    # Normal quantiles. In single precision, they compile in a fraction of the time of `ndtri`.
+    centred = (2 * above - 1).clip(-1 + 1e-7, 1 - 1e-7).astype(jnp.float32)
+    cuts = 2**0.5 * erfinv(centred).astype(above.dtype)
     loading, correlation = jnp.full((len(mask), 1), 0.55, cuts.dtype), jnp.eye(1, dtype=cuts.dtype)
-    if not data.sparse:
-        rho, weights = _correlations(_ranked_sums(data, given), shares, cuts, steps)
+    if sums is not None:
+        rho, weights = _correlations(sums, shares, cuts, steps)
         if not isinstance(factors, int):
             loading, correlation = _confirmatory(rho, weights, factors)
         elif factors > 1:
@@ -86,15 +89,18 @@ def _correlations(moments: Array, shares: Array, cuts: Array, steps: Array) -> t
     return rho, pairs * first**2 * ~jnp.eye(len(shares), dtype=bool)
 
 
-def _ranked_sums(data: Patterns, ranks: Array | None) -> Float[Array, "4 items items"]:
-    """`pair_sums` of the answers' ranks. Starting values need no more than single precision."""
+def _tallies(data: Patterns, n_options: int, ranks: Array | None) -> tuple[Array, Array | None]:
+    """The options' counts, and `pair_sums` of their ranks in single precision."""
+    if data.sparse:
+        return option_counts(data, n_options), None
 
-    def add(chunk: Chunk) -> Array:
+    def add(chunk: Chunk) -> tuple[Array, Array]:
+        counts = chunk_counts(chunk, n_options)
         if ranks is not None:
             ranked = jnp.take_along_axis(ranks, chunk.answers, axis=1)
             ranked = jnp.where(chunk.answers == MISSING, MISSING, ranked)
             chunk = dataclasses.replace(chunk, answers=ranked)
-        return pair_sums(chunk.answers.astype(jnp.float32), chunk)
+        return counts, pair_sums(chunk.answers.astype(jnp.float32), chunk)
 
     return data.sum(add)
 

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxirt.core.linear import contract
@@ -12,12 +13,12 @@ def option_counts(data: Patterns, n_options: int) -> Float[Array, "items options
     if data.sparse:
         sums = data.sum(lambda chunk: chunk.tally(jnp.ones_like(chunk.weights)[None]))
         return data.by_option(sums, n_options)[..., 0]
+    return data.sum(lambda chunk: chunk_counts(chunk, n_options))
 
-    def add(chunk: Chunk) -> Array:
-        chosen = chunk.answers[:, None] == jnp.arange(n_options, dtype=jnp.int8)[None, :, None]
-        return contract("jkn,n->jk", chosen.astype(chunk.weights.dtype), chunk.weights)
 
-    return data.sum(add)
+def chunk_counts(chunk: Chunk, n_options: int) -> Float[Array, "items options"]:
+    chosen = chunk.answers[:, None] == np.arange(n_options, dtype=np.int8)[None, :, None]
+    return contract("jkn,n->jk", chosen.astype(chunk.weights.dtype), chunk.weights)
 
 
 def pair_counts(
@@ -56,22 +57,15 @@ def value_sums(
 
 def pair_sums(x: Float[Array, "items persons"], chunk: Chunk) -> Float[Array, "4 items items"]:
     """Weighted sums of 1, x, x^2 and x y over the people who answered both items of a pair."""
-    weights = chunk.weights.astype(x.dtype)[None]
-
-    def singles(present: Array) -> Array:
-        terms = present * weights, present * weights * x, present * weights * x**2
-        return jnp.stack(
-            [jnp.broadcast_to(contract("jn,ln->jl", t, present), (len(x), len(x))) for t in terms]
-        )
-
     present = (chunk.answers != MISSING).astype(x.dtype)
+    x *= present
+    terms = jnp.stack([present, x, x**2]) * chunk.weights.astype(x.dtype)[None, None]
     sums = jax.lax.cond(
         chunk.answers.min() == MISSING,
-        lambda: singles(present),
-        lambda: singles(jnp.ones_like(weights)),
+        lambda: contract("tjn,ln->tjl", terms, present),
+        lambda: terms.sum(2, keepdims=True).repeat(len(x), 2),
     )
-    x = x * present
-    products = contract("jn,ln->jl", x * weights, x)
+    products = contract("jn,ln->jl", terms[1], x)
     return jnp.concatenate([sums, products[None]]).astype(chunk.weights.dtype)
 
 

@@ -16,13 +16,12 @@ Precision = Literal["float64", "float32"]
 def float64(function: Callable[P, T]) -> Callable[P, T]:
     """Run in double precision and with one BLAS thread, and restore both settings afterwards.
 
-    XLA borrows SciPy's LAPACK, whose idle threads spin and would halve the speed of its own. It is
-    slow to import, so a call that starts before it is loaded limits no library.
+    Idle BLAS threads spin, and would halve the speed of XLA's own.
     """
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
-        libraries = _blas() if "scipy.linalg" in sys.modules else ()
+        libraries = _blas("scipy.linalg" in sys.modules)
         threads = [(library, n) for library in libraries if (n := library.num_threads) > 1]
         try:
             for library, _ in threads:
@@ -43,7 +42,8 @@ def is_single(precision: Precision) -> bool:
 
 
 @functools.cache
-def _blas() -> list:
-    import scipy.linalg  # noqa: F401  (waits, if another thread is still loading its library)
-
+def _blas(with_scipy: bool) -> list:
+    """SciPy brings a second library, but is too slow to import for this alone."""
+    if with_scipy:
+        import scipy.linalg  # noqa: F401  (waits, if another thread is still loading it)
     return ThreadpoolController().select(user_api="blas").lib_controllers

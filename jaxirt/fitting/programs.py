@@ -1,10 +1,7 @@
 """Compiling the core's functions for the labelled layer."""
 
 import functools
-import importlib
-import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -63,8 +60,7 @@ def compiled(function: Callable, *, hot: bool = False) -> Callable[..., Any]:
         arrays = [x for x, other in zip(leaves, others, strict=True) if other is ...]
         options = THOROUGH if hot or any(map(_is_large, args)) else QUICK
         options = options | WIDE_VECTORS if _all_own(Items) else options
-        program, inputs = jitted(*options.items()), ((structure, others), arrays)
-        results = program(*inputs) if "scipy.linalg" in sys.modules else _first(program, inputs)
+        results = jitted(*options.items())((structure, others), arrays)
         return jax.tree.map(np.asarray if jax.process_count() == 1 else _on_host, results)
 
     return call
@@ -74,14 +70,6 @@ def padded(points: np.ndarray) -> np.ndarray:
     """Repeat the last point up to a power of two, so that few lengths are ever compiled."""
     length = max(128, 1 << (len(points) - 1).bit_length())
     return points[np.minimum(np.arange(length), len(points) - 1)]
-
-
-def _first(program: Any, inputs: tuple) -> Any:
-    """Import SciPy while XLA compiles. Lowering comes first, as it may import SciPy itself."""
-    program.lower(*inputs)
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(importlib.import_module, "scipy.linalg")
-        return program(*inputs)
 
 
 def _all_own(family: type) -> bool:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxirt.core.families import links
 from jaxirt.core.items import ABSENT, Items, Quantity, linear_report
-from jaxirt.core.linear import contract
+from jaxirt.core.linear import contract, predictor
 from jaxirt.core.start import Start
 
 
@@ -48,7 +48,7 @@ class Asymptotic(Items):
     def log_probabilities(
         self, theta: Float[Array, "nodes dims"]
     ) -> Float[Array, "items options nodes"]:
-        z = contract("jd,qd->jq", self.slope, theta) + self.intercept
+        z = predictor(self.slope, theta) + self.intercept
         knows, not_knows = links.log_cdf(self.link, z), links.log_cdf(self.link, -z)
         top = -ABSENT if self.logit_ceiling is None else self.logit_ceiling
         table = [

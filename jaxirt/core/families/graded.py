@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxirt.core.families import links
 from jaxirt.core.items import ABSENT, Items, Quantity, linear_report
-from jaxirt.core.linear import contract
+from jaxirt.core.linear import contract, predictor
 from jaxirt.core.start import Start
 
 
@@ -35,11 +35,11 @@ class Graded(Items):
     def log_probabilities(
         self, theta: Float[Array, "nodes dims"]
     ) -> Float[Array, "items options nodes"]:
-        eta = contract("jd,qd->jq", self.slope, theta)[:, None]
+        eta = predictor(self.slope, theta)[:, None]
         return links.log_between(self.link, eta, *(x[..., None] for x in self._bounds()))
 
     def cumulative(self, theta: Float[Array, "nodes dims"]) -> Float[Array, "items steps nodes"]:
-        eta = contract("jd,qd->jq", self.slope, theta)[:, None]
+        eta = predictor(self.slope, theta)[:, None]
         return links.cdf(self.link, -eta - self._bounds()[1][:, :-1, None])
 
     def log_chosen(

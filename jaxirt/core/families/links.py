@@ -46,9 +46,15 @@ def _log_sigmoids(a: Array, b: Array) -> Array:
     return jnp.minimum(a, 0) + jnp.minimum(b, 0) - jnp.log1p(x + y + x * y)
 
 
-_log_sigmoids.defjvps(
-    lambda da, _, a, b: da * jax.lax.logistic(-a), lambda db, _, a, b: db * jax.lax.logistic(-b)
-)
+@_log_sigmoids.defjvp
+def _log_sigmoids_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    def slope(z: Array) -> Array:
+        """`sigmoid(-z)`, from the exponential that the value needs too."""
+        x = jnp.exp(-jnp.abs(z))
+        return jnp.where(z >= 0, x, 1) / (1 + x)
+
+    (a, b), (da, db) = primals, tangents
+    return _log_sigmoids(a, b), slope(a) * da + slope(b) * db
 
 
 def _log_gap(x: Array) -> Array:
