@@ -19,7 +19,7 @@ from jaxirt.core.sampled import Sampled
 
 # The series for the missing information ends before a term this much smaller than its first. Small
 # data afford more terms, and need them: there, a matrix must be told from a singular one.
-NEGLIGIBLE = {"large": 1e-4, "small": 1e-8}
+NEGLIGIBLE = {"large": 1e-4, "small": 1e-6}
 MAX_DEGREE = 24
 
 

@@ -14,6 +14,7 @@ MAX_OPTIONS = 101
 # How a missing answer is written as text, unless it is declared as a category. "None" is not among
 # them: it is the first option of many symptom scales.
 BLANKS = frozenset({"", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "#NULL!"})
+_PLAIN = frozenset(map(np.dtype, ("float64", "float32", "int64", "int32", "int8")))
 
 
 def as_code(value: Any) -> Hashable:
@@ -148,15 +149,14 @@ def encode(
 
 def _factorize(column: Any) -> tuple[np.ndarray, Any]:
     """`pd.factorize`, but several times faster on a column of small whole numbers."""
-    if column.dtype not in (np.float64, np.float32, np.int64, np.int32, np.int8) or not len(column):
+    if column.dtype not in _PLAIN or not len(column):
         return pd.factorize(column)
     x = np.ascontiguousarray(column)
     if x.dtype.kind == "f":
         # Empty cells become -128. NumPy's fmax may miss R's, which are signalling NaNs.
         with np.errstate(invalid="ignore"):
             small = np.fmax(x, -128, out=np.empty(len(x), np.int8), casting="unsafe")
-            empty = np.isnan(x)
-            exact = np.array_equal(small == -128, empty) and np.array_equal(small != x, empty)
+            exact = (small == -128).tobytes() == np.isnan(x).tobytes() == (small != x).tobytes()
     else:
         small, exact = x.astype(np.int8), x.min() > -128 and x.max() < 128
     if not exact:

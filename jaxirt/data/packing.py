@@ -70,8 +70,8 @@ def pack(
         group[first : first + count], position[rows] = number, first * size + place
         totals[..., number] = weight.sum(-1)
         answered[..., number, :] = totals[..., number, None]
-        for j in np.flatnonzero(incomplete):
-            answered[..., number, j] = np.vecdot(weight, own[..., j, :] != MISSING)
+        if incomplete.any():
+            answered[..., number, :] = np.einsum("...jn,...n->...j", own != MISSING, weight)
         first += count
 
     # Small data always get the columns for missing answers: there, compiling costs more than they.

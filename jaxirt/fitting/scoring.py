@@ -1,5 +1,6 @@
 """People packed for the core, and their scores put back in the order of the rows."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -38,9 +39,15 @@ class People(NamedTuple):
 
     def table(self, columns: dict[str, np.ndarray]) -> pd.DataFrame:
         """Someone who answered nothing keeps their row, with missing scores."""
-        if self.silent.any():
-            columns = {name: np.where(self.silent, np.nan, x) for name, x in columns.items()}
-        return pd.DataFrame(columns, self.ids)
+        values = np.array(list(columns.values()), float)
+        values[:, self.silent] = np.nan
+        return pd.DataFrame(values.T, self.ids, _names(*columns).copy(), copy=False)
+
+
+@functools.cache
+def _names(*names: str) -> pd.Index:
+    """Making an index of text takes longer than scoring a few hundred people."""
+    return pd.Index(names)
 
 
 @float64
