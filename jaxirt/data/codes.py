@@ -55,6 +55,11 @@ def require(problem: str, names: Iterable, known: Any) -> None:
         raise ValueError(f"{problem}: {listing(unknown)}. There are {listing(known, 40)}.")
 
 
+def require_items(owner: str, names: Iterable, items: Collection) -> None:
+    if unknown := [x for x in names if not (isinstance(x, Hashable) and x in items)]:
+        raise ValueError(f"{owner} lists {listing(unknown)}, which is no item.")
+
+
 def refuse_repeats(names: Any) -> None:
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:

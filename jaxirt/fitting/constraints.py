@@ -1,11 +1,11 @@
 """From the options of `fit` to constraints on slots."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from jaxirt.data.codes import listing
+from jaxirt.data.codes import listing, require_items
 from jaxirt.fitting import families as named
 from jaxirt.fitting import unseen
 from jaxirt.fitting.slots import LATENT, Selector, Slots
@@ -16,9 +16,7 @@ def invariant_items(invariant: Any, items: list) -> np.ndarray:
         if invariant != "all":
             raise ValueError(f'invariant must be "all" or a list of items, not {invariant!r}.')
         return np.ones(len(items), bool)
-    known, invariant = set(items), list(invariant)
-    if unknown := [x for x in invariant if not (isinstance(x, Hashable) and x in known)]:
-        raise ValueError(f"invariant lists {listing(unknown)}, which is no item.")
+    require_items("invariant", invariant := list(invariant), set(items))
     listed = set(invariant)
     return np.array([name in listed for name in items])
 

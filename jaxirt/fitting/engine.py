@@ -101,8 +101,15 @@ def run(
 
 
 def round_length(slots: Slots, passes: int, usual: int = ROUND) -> int:
-    """Asymptotes start far from their estimates, so their first metric is soon out of date."""
-    return 6 if not passes and slots.on_logit.any() else usual
+    """Asymptotes start far along a curved ridge, so their first metrics are soon out of date."""
+    if not slots.on_logit.any() or passes > 3:
+        return usual
+    return usual // 2 if passes else 3
+
+
+def goes_on(solution: core.Solution, before: Any, passes: Any, most: int = MOST_PASSES) -> Any:
+    """Whether a fit, or each of a stack, is unfinished and has gained on its value `before`."""
+    return ~solution.converged & (solution.value < before) & (passes < most)
 
 
 def optimize(
@@ -120,11 +127,10 @@ def optimize(
         solution = step.solution
         passes += int(solution.evaluations)
         advance(bar, f"objective {solution.value:,.2f}")
-        if solution.converged or not solution.value < value or passes >= most:
+        u = np.asarray(solution.x)
+        if not goes_on(solution, value, passes, most) or faults.runaway(setup.slots, u):
             return step, passes
-        u, value = np.asarray(solution.x), solution.value
-        if faults.runaway(setup.slots, u):
-            return step, passes
+        value = solution.value
 
 
 def estimate(

@@ -1,12 +1,12 @@
 """Which items measure which factors."""
 
 import dataclasses
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from jaxirt.data.codes import listing
+from jaxirt.data.codes import listing, require_items
 
 MAX_FACTORS = 15
 
@@ -37,8 +37,7 @@ def parse_factors(factors: Any, items: list) -> Factors:
     for name, members in factors.items():
         if isinstance(members, str) or not len(members):
             raise ValueError(f"Factor {name!r} needs a list of items.")
-        if unknown := [x for x in members if not (isinstance(x, Hashable) and x in known)]:
-            raise ValueError(f"Factor {name!r} lists {listing(unknown)}, which is no item.")
+        require_items(f"Factor {name!r}", members, known)
     sets = [set(members) for members in factors.values()]
     pattern = np.array([[item in members for members in sets] for item in items])
     if idle := [item for item, row in zip(items, pattern, strict=True) if not row.any()]:

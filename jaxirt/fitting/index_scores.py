@@ -26,8 +26,9 @@ def index_mesh(items: core.Items, axis: Axis) -> np.ndarray:
     return axis.mesh(next((n for n in (127, 255, 511) if n >= per_unit * np.ptp(mesh)), 1023))
 
 
-def index_minima(items: core.Items, axis: Axis, persons: People, n_minima: int = 1) -> Any:
-    mesh = index_mesh(items, axis)
+def index_minima(
+    items: core.Items, axis: Axis, persons: People, mesh: np.ndarray, n_minima: int = 1
+) -> Any:
     scores = _index_scores(items, persons.patterns, mesh, axis.index(mesh), n_minima=n_minima)
     return persons.by_row(scores)
 
@@ -44,14 +45,14 @@ def notice_fold(expected: np.ndarray) -> None:
 
 
 def minima_table(items: core.Items, axis: Axis, coding: Coding, data: Responses) -> pd.DataFrame:
-    persons = people(coding, data)
-    found = index_minima(items, axis, persons).minima.found * ~persons.silent
-    several, mesh = np.flatnonzero(found > 1), index_mesh(items, axis)
+    persons, mesh = people(coding, data), index_mesh(items, axis)
+    found = index_minima(items, axis, persons, mesh).minima.found * ~persons.silent
+    several = np.flatnonzero(found > 1)
     most, blocks = 1 << int(max(found.max(), 4) - 1).bit_length(), []
     # Depths need whole curves, so only some people are held at a time.
     for rows in np.array_split(several, 1 + len(several) // 6000):
         persons = people(coding, data.take(rows if rows.size else np.arange(1)))
-        best = index_minima(items, axis, persons, most).minima
+        best = index_minima(items, axis, persons, mesh, most).minima
         person, rank = np.nonzero(np.arange(most) < found[rows, None])
         curves = persons.by_row(summed_surprisal(items, persons.patterns, mesh))[person]
         place, value = best.place[person, rank], best.value[person, rank]

@@ -61,13 +61,12 @@ class Persons(Curves):
         rule_seeds, seeds = np.random.default_rng(seed).integers(2**31, size=(draws, 2)).T
         # A grid's posteriors serve several draws. Sampled points serve one, or draws would repeat.
         size, values = AT_ONCE if dims == 1 else 1, []
+        grid = grids.drawing_grid(self.grouped, persons.longest) if dims == 1 else None
         with progress("Drawing", -(-draws // size)) as bar:
             for first in range(0, draws, size):
-                if dims == 1:
-                    rule = grids.drawing_grid(self.grouped, persons.longest)
-                else:
-                    sampling = Sampling(dims, 512)
-                    rule = sampling.seeded(self.grouped, persons.patterns, rule_seeds[first])
+                rule = grid or Sampling(dims, 512).seeded(
+                    self.grouped, persons.patterns, rule_seeds[first]
+                )
                 own = np.resize(seeds[first:], size)
                 values.extend(_plausible(self.grouped, persons.patterns, rule, own))
                 bar.update()
@@ -153,7 +152,8 @@ class Persons(Curves):
 
     def _index_scores(self, persons: scoring.People) -> pd.DataFrame:
         items, axis = self.common_curves()
-        best, moments = index_scores.index_minima(items, axis, persons)
+        search = index_scores.index_mesh(items, axis)
+        best, moments = index_scores.index_minima(items, axis, persons, search)
         trait = best.place[:, 0]
         index, mesh = axis.index(trait), axis.mesh(1000)
         expected = self.expected_score(axis.index(mesh)).to_numpy()

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxirt.core.families import links
 from jaxirt.core.items import ABSENT, Items, Quantity, linear_report
-from jaxirt.core.linear import contract, predictor
+from jaxirt.core.linear import predictor
 from jaxirt.core.start import Start
 
 

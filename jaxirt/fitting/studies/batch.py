@@ -96,8 +96,7 @@ class Batch(Outcomes):
             for row in rows[restart]:
                 self.u[row] = self.variants[self.variant[row]].constrained.start
             self.passes[rows] += best.evaluations
-            going = ~best.converged & (restart | (best.value < value[rows]))
-            going &= self.passes[rows] < engine.MOST_PASSES
+            going = restart | engine.goes_on(best, value[rows], self.passes[rows])
             value[rows] = best.value
             for at in np.flatnonzero(self._suspect(rows) | ~(going | best.converged)):
                 row, own = rows[at], self.variants[self.variant[rows[at]]].slots
