@@ -12,6 +12,7 @@ from jaxirt.cli.running import running
 from jaxirt.data.examples import simulated_depression_scale
 from jaxirt.data.files import read
 from jaxirt.data.responses import Responses
+from jaxirt.diagnostics.side_by_side import item_table, score_table
 from jaxirt.fitting.calibration import fit
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.surprisal import fit_surprisal
@@ -83,23 +84,22 @@ def demo(
 
 def _analyse(data: Responses, out: Path, *, source: str, report: bool) -> None:
     """Write `RESULTS`. `source` is what the report calls the data."""
-    # This loads matplotlib, which the other commands can do without.
-    from jaxirt.report import tables, write_report
-
     with progress("Analysing", 3) as bar:
         graded = fit(data)
         bar.update()
         curves = fit_surprisal(data)
         bar.update()
         results: Results = {
-            "items.csv": tables.item_table(graded, curves),
-            "scores.csv": tables.score_table(graded, curves),
+            "items.csv": item_table(graded, curves),
+            "scores.csv": score_table(graded, curves),
             "graded.jaxirt": graded.save,
             "surprisal.jaxirt": curves.save,
             "report.html": None,
         }
     findings = []
     if report:
+        from jaxirt.report import write_report  # Loads matplotlib.
+
         results["report.html"] = lambda path: findings.extend(
             write_report(path, graded, curves, source=source)
         )

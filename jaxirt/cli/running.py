@@ -1,5 +1,6 @@
 """What surrounds every command: kept programs, and trouble in plain lines."""
 
+import atexit
 import contextlib
 import gc
 import os
@@ -28,8 +29,10 @@ def running() -> Iterator[None]:
     cache = os.environ.get("JAX_COMPILATION_CACHE_DIR") or platformdirs.user_cache_dir("jaxirt")
     jax.config.update("jax_compilation_cache_dir", cache)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    # Tracing and drawing make many objects that live on, and that each collection would revisit.
+    # Tracing and drawing make many objects that live on, and that each collection would revisit,
+    # those at exit too.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     said = set()
 
     def show(message: Warning | str, *_: object) -> None:

@@ -13,10 +13,10 @@ from jaxirt.diagnostics.correlations import polychoric
 from jaxirt.diagnostics.cross_validation import cross_validate
 from jaxirt.diagnostics.dif import dif
 from jaxirt.diagnostics.dimensionality import parallel_analysis
+from jaxirt.diagnostics.side_by_side import item_table, score_table
 from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.progress import advance, progress
 from jaxirt.fitting.surprisal import SurprisalFit
-from jaxirt.report.tables import item_table, score_table
 
 # Checks that go over the data many times use a random sample of this many rows.
 SAMPLE = 10_000
