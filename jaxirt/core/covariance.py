@@ -11,7 +11,7 @@ from jaxirt.core.blocks import Blocks, diagonal_blocks
 from jaxirt.core.likelihood import expected_counts, tabulate
 from jaxirt.core.linear import contract
 from jaxirt.core.marginal import Problem
-from jaxirt.core.model import Model
+from jaxirt.core.model import Model, by_group
 from jaxirt.core.parameters import FIXED, fold, fold_blocks
 from jaxirt.core.patterns import Chunk, Lookup
 from jaxirt.core.quadrature import Grid
@@ -118,7 +118,7 @@ def _complete(
         origin = jnp.zeros(parameters.slots().shape[2], counts.dtype)
         return *jax.jacfwd(gradients, has_aux=True)(origin), counts
 
-    return jax.vmap(complete)(model, expected_counts(tables, data, grid)[1])
+    return by_group(complete, model, expected_counts(tables, data, grid)[1])
 
 
 def _on_grid(problem: Problem, grid: Grid, u: Array) -> tuple[Array, Callable]:

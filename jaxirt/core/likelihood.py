@@ -9,14 +9,14 @@ import optax
 from jaxtyping import Array, Float
 
 from jaxirt.core.linear import contract
-from jaxirt.core.model import Model
+from jaxirt.core.model import Model, by_group
 from jaxirt.core.patterns import Chunk, Patterns
 from jaxirt.core.quadrature import Rule
 
 
 def tabulate(model: Model, data: Patterns, rule: Rule) -> Any:
     """The rule's tables for every group."""
-    return jax.vmap(lambda group: rule.tables(group, data))(model.grouped())
+    return by_group(lambda group: rule.tables(group, data), model.grouped())
 
 
 def log_likelihoods(model: Model, data: Patterns, rule: Rule) -> Float[Array, " persons"]:

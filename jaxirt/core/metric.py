@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxirt.core.linear import contract
-from jaxirt.core.model import Model
+from jaxirt.core.model import Model, by_group
 from jaxirt.core.parameters import ParameterMap, fold
 from jaxirt.core.patterns import Patterns
 from jaxirt.core.quadrature import Grid
@@ -59,5 +59,5 @@ def approximate_information(
         right = jnp.concatenate([x.reshape(u.size, -1) for x in (cross, stretch.mT)], axis=1)
         return size * blocks, size * left, right
 
-    blocks, left, right = jax.vmap(group)(parameters(u), slots, data.size, data.answered)
+    blocks, left, right = by_group(group, parameters(u), slots, data.size, data.answered)
     return Parts(blocks, *(x.swapaxes(0, 1).reshape(u.size, -1) for x in (left, right)))

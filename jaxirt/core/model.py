@@ -1,6 +1,7 @@
 """Items together with the normal distribution of the trait that they measure."""
 
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
 import equinox as eqx
 import jax
@@ -8,8 +9,18 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxirt.core.arrays import AnyArray
-from jaxirt.core.items import Items
+from jaxirt.core.items import Items, Quantity
 from jaxirt.core.linear import contract
+
+T = TypeVar("T")
+
+
+def by_group(function: Callable[..., T], *grouped: Any) -> T:
+    """`vmap` over the group axis. A single group does without, which compiles sooner."""
+    if len(jax.tree.leaves(grouped)[0]) > 1:
+        return jax.vmap(function)(*grouped)
+    result = function(*jax.tree.map(lambda x: jax.lax.squeeze(x, [0]), grouped))
+    return jax.tree.map(lambda x: jax.lax.expand_dims(x, [0]), result)
 
 
 class Model(eqx.Module):
@@ -50,6 +61,10 @@ class Model(eqx.Module):
     def table(self, z: Float[Array, "nodes dims"]) -> Float[Array, "items options nodes"]:
         """Log-probabilities at standard normal points."""
         return self.items.log_probabilities(self.trait(z))
+
+    def report(self) -> list[Quantity]:
+        """The items' reported parameters, with a group axis."""
+        return by_group(lambda items: items.report(), self.grouped().items)
 
     def _root(self) -> Array:
         one_factor = len(self.mean) == 1

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxirt.core.arrays import AnyArray
-from jaxirt.core.model import Model
+from jaxirt.core.model import Model, by_group
 
 FIXED = -1
 
@@ -36,7 +36,7 @@ class ParameterMap(eqx.Module):
             )
             return _with_coefficients(template, *values)
 
-        return jax.vmap(fill)(self.template, self.items, self.latent)
+        return by_group(fill, self.template, self.items, self.latent)
 
     def slots(self) -> Int[Array, "groups items slots"]:
         """The parameters that each item depends on: its own, then its group's latent ones."""

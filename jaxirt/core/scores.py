@@ -10,7 +10,7 @@ from jaxirt.core.derivatives import derivatives, surprisals
 from jaxirt.core.likelihood import tabulate
 from jaxirt.core.linear import contract
 from jaxirt.core.minima import find_minima
-from jaxirt.core.model import Model
+from jaxirt.core.model import Model, by_group
 from jaxirt.core.modes import joint_modes
 from jaxirt.core.patterns import Chunk, Patterns
 from jaxirt.core.quadrature import Rule
@@ -71,7 +71,7 @@ def modal_scores(
             lookup = lookup._replace(offset=lookup.offset + jnp.stack(prior))
         return theta, lookup, _warm_terms(group, theta) if method == "wle" else None
 
-    prepared = jax.vmap(prepare)(model.grouped())
+    prepared = by_group(prepare, model.grouped())
 
     def score(chunk: Chunk) -> Scores:
         theta, lookup, warm = chunk.own(prepared)

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Array
 from tqdm import tqdm
@@ -169,8 +168,7 @@ def estimate(
 def _steps(algorithm: Any, problem: core.Problem, u: Array, passes: Array) -> Step:
     solution = algorithm(problem, u, max_evaluations=passes)
     model = problem.parameters(solution.x)
-    report = jax.vmap(lambda group: group.items.report())(model)
-    return Step(solution, model, report, problem.penalty_at(solution.x))
+    return Step(solution, model, model.report(), problem.penalty_at(solution.x))
 
 
 _run = compiled(_steps)

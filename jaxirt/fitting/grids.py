@@ -2,12 +2,11 @@
 
 import functools
 
-import jax
 import numpy as np
 from jaxtyping import Array
 
 from jaxirt.core.information import information
-from jaxirt.core.model import Model
+from jaxirt.core.model import Model, by_group
 from jaxirt.core.quadrature import BEND, LIMIT, Grid, normal_grid, spacing, span
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.programs import compiled
@@ -84,4 +83,4 @@ def _item_information(model: Model, z: Array) -> Array:
     def one(group: Model) -> Array:
         return information(group.items, group.trait(z[:, None]))[..., 0, 0] * group.covariance
 
-    return jax.vmap(one)(model.grouped())
+    return by_group(one, model.grouped())

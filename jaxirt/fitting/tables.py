@@ -3,7 +3,6 @@
 import html
 from itertools import pairwise
 
-import jax
 import numpy as np
 import pandas as pd
 import scipy
@@ -120,9 +119,7 @@ def as_text(table: pd.DataFrame) -> str:
     return table.to_string(float_format="{:.2f}".format, na_rep="", max_rows=60, index_names=False)
 
 
-@compiled
-def report_of(model: core.Model) -> list[core.Quantity]:
-    return jax.vmap(lambda group: group.items.report())(model)
+report_of = compiled(core.Model.report)
 
 
 def levels(quantity: core.Quantity, item: Item, coding: Coding, factors: Factors) -> list[str]:

@@ -177,7 +177,7 @@ def _stepped(data: core.Patterns, wanted: Array, own: tuple, settings: tuple) ->
 def _reported(data: core.Patterns, wanted: Array, own: tuple, _: Any) -> tuple:
     """The report, and all its values in a row, followed by each group's mean and variance."""
     model = own[0](own[2])
-    report = jax.vmap(lambda group: group.items.report())(model)
+    report = model.report()
     moments = jnp.concatenate([model.mean, model.covariance[:, 0]], axis=1)
     return report, jnp.concatenate([x.ravel() for x in (*(q.value for q in report), moments)])
 
