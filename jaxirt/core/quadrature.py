@@ -47,20 +47,31 @@ class Grid(Rule):
         return Lookup(offset + self.log_weights, change)
 
     def log_marginal(self, tables: Any, chunk: Chunk) -> Float[Array, " persons"]:
-        # Tables are finite, so this can do without the guards of `logsumexp`, and their kernels.
-        joint = chunk.total(tables)
-        peak = jax.lax.stop_gradient(joint.max(0))
-        return peak + jnp.log(jnp.exp(joint - peak[None]).sum(0))
+        peak, heights = _heights(chunk.total(tables))
+        return peak + jnp.log(heights.sum(0))
 
     def posterior(self, tables: Any, chunk: Chunk) -> Float[Array, "nodes persons"]:
-        return jax.nn.softmax(chunk.total(tables), axis=0)
+        heights = _heights(chunk.total(tables))[1]
+        return heights / heights.sum(0, keepdims=True)
 
     def moments(self, model: Model, tables: Any, chunk: Chunk) -> Float[Array, "2 persons dims"]:
-        theta, joint = model.trait(self.nodes), chunk.total(tables)
+        theta = model.trait(self.nodes)
         # One product gives the normalising sum too, and spares a pass over the posterior.
         powers = jnp.stack([jnp.ones_like(theta), theta, theta**2])
-        sums = contract("mqd,qn->mdn", powers, jnp.exp(joint - joint.max(0, keepdims=True)))
+        sums = contract("mqd,qn->mdn", powers, _heights(chunk.total(tables))[1])
         return (sums[1:] / sums[:1]).mT
+
+
+def _heights(log_joint: Float[Array, "nodes persons"]) -> tuple[Array, Array]:
+    """The log of each person's peak, and their posterior as a share of that peak.
+
+    Tables are finite, so this can do without the guards of `logsumexp`, and their kernels.
+    """
+    held = jax.lax.stop_gradient(log_joint)
+    peak = held.max(0)
+    # The maximum changes no value. It keeps XLA from working in place, where its quick code
+    # generator falls back from vectors to one exponential at a time.
+    return peak, jnp.exp(log_joint - jnp.maximum(peak, held[0])[None])
 
 
 def span(limit: float) -> float:
