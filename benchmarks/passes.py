@@ -1,6 +1,8 @@
 """A likelihood pass as a share of the machine's matrix peak. Run `python -m benchmarks.passes`."""
 
+import time
 import timeit
+from functools import partial
 
 import jax
 import numpy as np
@@ -11,20 +13,24 @@ from benchmarks.page import line
 from jaxirt.fitting import engine
 
 SHAPES = [(10_000, 20, 5), (100_000, 40, 5), (100_000, 50, 2), (1_000_000, 50, 5)]
+SECONDS = 5
 
 
-def seconds(function, *arguments):
-    return min(
-        timeit.repeat(lambda: jax.block_until_ready(function(*arguments)), number=1, repeat=4)
-    )
+def fastest(*calls):
+    """Each call's least time. They take turns, so that a slow spell of the machine hits them all."""
+    times, end = [], time.perf_counter() + SECONDS
+    while len(times) < 4 or time.perf_counter() < end:
+        times.append([timeit.timeit(call, number=1) for call in calls])
+    return np.min(times, axis=0)
 
 
 def peak():
     """Operations a second in a large float64 product, by the faster of JAX and NumPy."""
     square = np.random.default_rng(0).random((2048, 2048))
     with jax.enable_x64(True):
-        on_device = seconds(jax.jit(jax.numpy.matmul), *[jax.device_put(square)] * 2)
-    return 2 * 2048**3 / min(on_device, seconds(np.matmul, square, square))
+        product, held = jax.jit(jax.numpy.matmul), jax.device_put(square)
+        (on_device,) = fastest(lambda: product(held, held).block_until_ready())
+    return 2 * 2048**3 / min(on_device, *fastest(lambda: square @ square))
 
 
 def main():
@@ -35,8 +41,10 @@ def main():
     for shape in SHAPES:
         estimate = jaxirt.fit(data.graded(*shape, 0)).estimate
         # From this far out no run converges, and the difference leaves out the metric.
-        one, three = (seconds(engine.run, estimate.problem, estimate.u / 2, n) for n in (1, 3))
-        each, nodes = (three - one) / 2, estimate.plan.size
+        run = partial(engine.run, estimate.problem, estimate.u / 2)
+        one, four = fastest(partial(run, 1), partial(run, 4))
+        assert run(4).solution.evaluations == 4
+        each, nodes = (four - one) / 3, estimate.plan.size
         work = 4 * shape[0] * estimate.problem.data.column_item.size * nodes
         cells = nodes, estimate.passes, f"{1e3 * each:.3g}", f"{work / each / best:.0%}"
         line(" x ".join(f"{n:,}" for n in shape), *map(str, cells))

@@ -65,7 +65,8 @@ class Chunk(eqx.Module):
             return offset[..., None] + self._by_person(change[self.answers.column])
         # A column that everybody has puts the offset into the product, and spares a sweep.
         change = jnp.concatenate([change, offset[..., None]], axis=-1)
-        return contract("...c,cn->...n", change, self.one_hot(constant=True))
+        sums = _pick(change.reshape(offset.size, -1), self.one_hot(constant=True))
+        return sums.reshape(*offset.shape, -1)
 
     def total_by_item(
         self, values: Float[Array, "items *values"]
@@ -94,6 +95,18 @@ class Chunk(eqx.Module):
     def _by_person(self, by_entry: Array) -> Array:
         person, size = self.answers.person, len(self.weights)
         return jnp.moveaxis(jax.ops.segment_sum(by_entry, person, size, True), 0, -1)
+
+
+@jax.custom_jvp
+def _pick(table: Float[Array, "values columns"], one_hot: Array) -> Float[Array, "values persons"]:
+    return contract("vc,cn->vn", table, one_hot)
+
+
+@_pick.defjvp
+def _pick_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """The gradient comes out with the columns first, and so XLA need not turn the one-hot round."""
+    turned = jax.lax.optimization_barrier(tangents[0].T)
+    return _pick(*primals), contract("cv,cn->vn", turned, primals[1])
 
 
 class Patterns(eqx.Module):
