@@ -3,6 +3,9 @@
 import importlib
 from types import ModuleType
 
+from jaxirt import libraries  # noqa: F401
+
+# isort: split
 from jaxirt import core
 from jaxirt.data.examples import (
     lsat7,

@@ -33,6 +33,6 @@ def cauchit():
 
 
 if __name__ == "__main__":
-    loaded, table = sorted(sys.modules), pd.read_csv(sys.argv[1])
-    own = described(jaxirt.fit(table))
+    table = pd.read_csv(sys.argv[1])
+    own, loaded = described(jaxirt.fit(table)), sorted(sys.modules)
     print(json.dumps([loaded, own, described(jaxirt.fit(table, cauchit()))]))

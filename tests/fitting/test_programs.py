@@ -33,5 +33,18 @@ def test_a_family_has_the_right_likelihood_under_the_real_options(fresh, number,
     assert loglik == pytest.approx(np.log(np.trapezoid(joint, theta)).sum(), abs=0.01)
 
 
-def test_importing_loads_no_slow_library_that_a_fit_can_do_without(fresh):
+def test_a_fit_of_a_short_test_loads_no_slow_library(fresh):
     assert not {"matplotlib", "scipy.linalg", "scipy.special", "scipy.stats"} & set(fresh[1])
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_importing_leaves_the_garbage_collector_as_it_was_and_matplotlib_alone(collecting):
+    script = f"""if True:
+        import gc, sys
+        state = lambda: (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count())
+        gc.enable() if {collecting} else gc.disable()
+        before = state()
+        import jaxirt.cli
+        assert state() == before and "matplotlib" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
