@@ -17,7 +17,7 @@ SECONDS = 5
 
 
 def fastest(*calls):
-    """Each call's least time. They take turns, so that a slow spell of the machine hits them all."""
+    """Each call's least time. They take turns, so that a slow spell hits them all."""
     times, end = [], time.perf_counter() + SECONDS
     while len(times) < 4 or time.perf_counter() < end:
         times.append([timeit.timeit(call, number=1) for call in calls])

@@ -181,7 +181,7 @@ ROWS = [
         _python("-c", workloads.FIRST_FIT),
         {"Imports and one addition": _python("-c", workloads.BASELINE)},
         1 / 1.75,
-        seconds=40,
+        seconds=75,
     ),
     _row(
         "Cold start: jaxirt analyze",

@@ -29,9 +29,9 @@ def running() -> Iterator[None]:
     cache = os.environ.get("JAX_COMPILATION_CACHE_DIR") or platformdirs.user_cache_dir("jaxirt")
     jax.config.update("jax_compilation_cache_dir", cache)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    # Tracing and drawing make many objects that live on, and that each collection would revisit,
-    # those at exit too.
+    # Tracing and drawing make many objects that live on, and that each collection would revisit.
     gc.set_threshold(100_000)
+    # Every file is closed by then, so the collections at exit would only take time.
     atexit.register(gc.freeze)
     said = set()
 

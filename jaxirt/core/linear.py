@@ -15,7 +15,7 @@ def contract(subscripts: str, *operands: ArrayLike) -> Array:
 
 
 def rows(array: ArrayLike, index: Int[ArrayLike, "..."]) -> Array:
-    """`array[index]` for indices from 0, without the kernels that wrap negative ones."""
+    """`array[index]`, but a negative index gives the first row, which spares XLA some kernels."""
     return jnp.asarray(array).at[index].get(mode="clip", wrap_negative_indices=False)
 
 
@@ -38,15 +38,15 @@ def whiten(metric: Float[Array, "size size"]) -> Float[Array, "size size"]:
     identity = jnp.eye(len(metric), dtype=metric.dtype)
     # The ridge carries padding, and directions about which the data say nothing.
     metric += identity * jnp.sqrt(jnp.finfo(metric.dtype).eps) * (1 + metric)
-    if len(metric) > MAX_LOOPED or jax.default_backend() != "cpu":
+    if not 0 < len(metric) <= MAX_LOOPED or jax.default_backend() != "cpu":
         root = jax.lax.linalg.cholesky(metric, symmetrize_input=False)
         return solve_triangular(root, identity, lower=True)
 
-    def add_row(k: Array, rows: Array) -> Array:
+    def add_row(k: Array, found: Array) -> Array:
         """Make axis k orthonormal to the rows so far, under the metric (Gram and Schmidt)."""
-        overlap = contract("pq,q->p", rows, metric[k])
-        row = (jnp.arange(len(rows)) == k) - contract("p,pq->q", overlap, rows)
+        overlap = contract("pq,q->p", found, metric[k])
+        row = (jnp.arange(len(found)) == k) - contract("p,pq->q", overlap, found)
         row *= jax.lax.rsqrt(metric[k, k] - (overlap**2).sum())
-        return jax.lax.dynamic_update_index_in_dim(rows, row, k, 0)
+        return jax.lax.dynamic_update_index_in_dim(found, row, k, 0)
 
     return jax.lax.fori_loop(0, len(metric), add_row, jnp.zeros_like(metric))

@@ -142,11 +142,11 @@ class Patterns(eqx.Module):
         """Prepare a table for `Chunk.total`."""
         if self.sparse:
             return Lookup(jnp.zeros_like(table[0, 0]), table[self.column_item, self.column_option])
-        # Option -1 comes first: a missing answer takes back its share of the offset.
-        first = table[:, :1]
-        changes = jnp.concatenate([-first, table - first], axis=1)
-        place = self.column_item * changes.shape[1] + self.column_option + 1
-        change = rows(changes.reshape(-1, *table.shape[2:]), place)
+        # Last comes any answer that is no option: it takes back its share of the offset.
+        first, option, last = table[:, :1], self.column_option, table.shape[1]
+        changes = jnp.concatenate([table - first, -first], axis=1).reshape(-1, *table.shape[2:])
+        option = jnp.where((option == MISSING) | (option > last), last, option)
+        change = rows(changes, self.column_item * (last + 1) + option)
         return Lookup(table[:, 0].sum(0), jnp.moveaxis(change, 0, -1))
 
     def by_option(self, sums: Lookup, n_options: int) -> Float[Array, "items options *values"]:
@@ -182,7 +182,7 @@ class Patterns(eqx.Module):
             result = jax.lax.cond(rows(stacks[2], index) < 0, lambda: total, work)
             return (result, None) if add else (total, result)
 
-        numbers = np.arange(len(self.group))
+        numbers: Any = np.arange(len(self.group))
         zero = jax.tree.map(jnp.zeros_like, numbered.eval_shape(numbers[0]))
         return jax.lax.scan(step, zero, numbers)[0 if add else 1]
 

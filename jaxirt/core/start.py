@@ -90,7 +90,7 @@ def _correlations(moments: Array, shares: Array, cuts: Array, steps: Array) -> t
 
 
 def _tallies(data: Patterns, n_options: int, ranks: Array | None) -> tuple[Array, Array | None]:
-    """The options' counts, and `pair_sums` of their ranks in single precision."""
+    """The options' counts and, unless sparse, `pair_sums` of their ranks in single precision."""
     if data.sparse:
         return option_counts(data, n_options), None
 

@@ -19,6 +19,8 @@ from jaxirt.fitting.slots import Slots
 from jaxirt.fitting.uncertainty import Uncertainty
 
 MOST_PASSES = 1000
+# The passes under the first metric, if items have asymptotes.
+FIRST_ROUND = 3
 # Past so many parameters, the metric is kept by item.
 MAX_DENSE = 1000
 # For each algorithm: the function, the passes between looks from the host, and the most passes.
@@ -101,9 +103,9 @@ def run(
 
 def round_length(slots: Slots, passes: int, usual: int = ROUND) -> int:
     """Asymptotes start far along a curved ridge, so their first metrics are soon out of date."""
-    if not slots.on_logit.any() or passes > 3:
+    if not slots.on_logit.any() or passes > FIRST_ROUND:
         return usual
-    return usual // 2 if passes else 3
+    return usual // 2 if passes else FIRST_ROUND
 
 
 def goes_on(solution: core.Solution, before: Any, passes: Any, most: int = MOST_PASSES) -> Any:

@@ -1,6 +1,5 @@
 """People packed for the core, and their scores put back in the order of the rows."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -41,13 +40,7 @@ class People(NamedTuple):
         """Someone who answered nothing keeps their row, with missing scores."""
         values = np.array(list(columns.values()), float)
         values[:, self.silent] = np.nan
-        return pd.DataFrame(values.T, self.ids, _names(*columns).copy(), copy=False)
-
-
-@functools.cache
-def _names(*names: str) -> pd.Index:
-    """Making an index of text takes longer than scoring a few hundred people."""
-    return pd.Index(names)
+        return pd.DataFrame(values.T, self.ids, list(columns), copy=False)
 
 
 @float64

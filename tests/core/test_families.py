@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from jaxirt import core
 from tests import oracles
@@ -92,6 +92,14 @@ def test_derivatives_and_information_match_finite_differences(family):
     dp = (probabilities(items, theta + h) - probabilities(items, theta - h)) / (2 * h)
     information = jax.jit(core.information)(items, theta[:, None])[..., 0, 0]
     assert_allclose(information, (dp**2 / np.where(p > 0, p, 1)).sum(1), atol=1e-6)
+
+
+def test_a_logistic_curve_has_its_derivatives_at_its_very_centre_and_in_its_tails():
+    item = core.Graded(jnp.ones((1, 1)), jnp.zeros((1, 1)), jnp.ones((1, 2), bool))
+    theta = np.array([-700, -30, -1, 0, 1, 30, 700.0])
+    p, q = expit(theta), expit(-theta)
+    found = [x[0, 1] for x in surprisals(item, theta, 3)]
+    assert_allclose(found, [np.logaddexp(0, -theta), -q, p * q, p * q * (q - p)], atol=1e-15)
 
 
 @every_family

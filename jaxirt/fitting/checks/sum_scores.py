@@ -43,7 +43,7 @@ def sum_score_table(subject: Subject) -> pd.DataFrame:
     t_score, t_se = 50 + 10 * eap / subject.unit, 10 * se / subject.unit
     values = np.column_stack([eap, se, t_score, t_se, seen, share * seen.sum(), share])
     rows = pd.Index(int(lowest.sum()) + np.flatnonzero(share), name="sum_score")
-    return pd.DataFrame(values[share > 0], rows, _COLUMNS.copy(), copy=False)
+    return pd.DataFrame(values[share > 0], rows, _COLUMNS.copy(deep=True), copy=False)
 
 
 def totals(
