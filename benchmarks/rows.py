@@ -131,6 +131,7 @@ ROWS = [
         partial(jpd.ours, **jpd.GAMMA),
         {"statsmodels": jpd.statsmodels},
         30,
+        seconds=20,
     ),
     Row(
         "JPD with 50 bootstrap samples, against one plain run",

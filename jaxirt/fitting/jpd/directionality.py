@@ -23,17 +23,21 @@ def codirectionality(
     `corners` are the log densities of the all-lowest and the all-highest pattern.
     """
     ranked, indicators = Ranked.of(scores, weights), [Ranked.of(x, weights) for x in rows.T]
-    table = pd.DataFrame([association(x, ranked, weights) for x in indicators], names)
-    sign = 1 if table["somers_d"].sum() > 0 else -1
-    table = sign * table[["somers_d", "spearman", "kendall"]]
-    gaps = sign * (scores[:, None] - corners) * [-1, 1]
-    beyond = np.where(np.isnan(corners), np.nan, weights @ (gaps > 1e-9) / weights.sum())
-    return sign, table.assign(
-        rank_biserial=table["somers_d"].where(np.array([x.binary for x in indicators])),
-        passes=table["somers_d"] >= MIN_SOMERS_D,
-        below_lowest=beyond[0],
-        above_highest=beyond[1],
-    )
+    found = [association(x, ranked, weights) for x in indicators]
+    table = {
+        name: np.array([x[name] for x in found]) for name in ("somers_d", "spearman", "kendall")
+    }
+    sign = 1 if np.nansum(table["somers_d"]) > 0 else -1
+    table = {name: sign * values for name, values in table.items()}
+    gaps = sign * (scores - corners[:, None]) * [[-1], [1]]
+    beyond = np.where(np.isnan(corners), np.nan, (gaps > 1e-9) @ weights / weights.sum())
+    table |= {
+        "rank_biserial": np.where([x.binary for x in indicators], table["somers_d"], np.nan),
+        "passes": table["somers_d"] >= MIN_SOMERS_D,
+        "below_lowest": beyond[0],
+        "above_highest": beyond[1],
+    }
+    return sign, pd.DataFrame(table, names)
 
 
 def objections(evidence: pd.DataFrame) -> list[str]:
