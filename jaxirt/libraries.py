@@ -1,7 +1,7 @@
 """Imports the large libraries before anything else does, with the garbage collector paused.
 
-It would sweep their growing heap several times over, for a sixth of the time of importing, where
-one sweep at the end will do. A program that has imported JAX already is left alone.
+It would sweep their growing heap several times over, for a sixth of the time of importing. Its
+settings end as they began, and a program that has imported JAX already is left alone.
 """
 
 import gc
@@ -13,6 +13,9 @@ if gc.isenabled() and "jax" not in sys.modules:
     try:
         for name in "jax", "equinox", "optax", "pandas":
             importlib.import_module(name)
+        # This makes the new objects old without a sweep, but would thaw any that were frozen.
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
     finally:
         gc.enable()
-    gc.collect()

@@ -37,12 +37,12 @@ def test_a_fit_of_a_short_test_loads_no_slow_library(fresh):
     assert not {"matplotlib", "scipy.linalg", "scipy.special", "scipy.stats"} & set(fresh[1])
 
 
-@pytest.mark.parametrize("collecting", [True, False])
-def test_importing_leaves_the_garbage_collector_as_it_was_and_matplotlib_alone(collecting):
+@pytest.mark.parametrize("setting", ["enable", "disable", "freeze"])
+def test_importing_leaves_the_garbage_collector_as_it_was_and_matplotlib_alone(setting):
     script = f"""if True:
         import gc, sys
-        state = lambda: (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count())
-        gc.enable() if {collecting} else gc.disable()
+        state = lambda: (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count() > 0)
+        gc.{setting}()
         before = state()
         import jaxirt.cli
         assert state() == before and "matplotlib" not in sys.modules
