@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxirt.core.linear import contract
-from jaxirt.core.model import Model
+from jaxirt.core.model import Model, by_group
 from jaxirt.core.parameters import FIXED, ParameterMap
 
 
@@ -24,4 +24,4 @@ def surprisal_errors(
         blocks = covariance[slots[..., None], slots[:, None]]
         return jnp.sqrt((contract("jkqs,jst->jkqt", slopes, blocks) * slopes).sum(3))
 
-    return jax.vmap(group)(parameters(u), parameters.slots())
+    return by_group(group, parameters(u), parameters.slots())

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from jaxirt.core.items import Items
 from jaxirt.core.linear import contract
-from jaxirt.core.model import Model
+from jaxirt.core.model import Model, by_group
 from jaxirt.core.patterns import MISSING, Chunk, Patterns
 from jaxirt.core.tallies import chosen_values, pair_correlations, pair_sums
 
@@ -125,7 +125,7 @@ def _evaluator(model: Model, theta: Array, scores: Array) -> Callable[[Chunk, Ar
         # With the points first, a person's values for every item lie side by side.
         return jax.tree.map(jnp.transpose, curves)
 
-    tables = jax.vmap(tabulate)(items)
+    tables = by_group(tabulate, items)
 
     def interpolated(chunk: Chunk, theta: Array) -> _Curves:
         place = (theta - low) / width

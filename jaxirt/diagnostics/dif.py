@@ -14,6 +14,7 @@ from jaxtyping import Array
 from jaxirt import core
 from jaxirt.core.families.links import Link
 from jaxirt.core.linear import contract
+from jaxirt.core.model import by_group
 from jaxirt.data.codes import listing
 from jaxirt.data.notices import notify, quietly
 from jaxirt.data.responses import Responses
@@ -208,5 +209,5 @@ def _effects(model: core.Model, grid: core.Grid, scores: Array) -> Array:
         signed, unsigned = mean[0] - mean[1], contract("jq,q->j", jnp.abs(both[0] - both[1]), w)
         return jnp.stack([signed, unsigned, signed / jnp.sqrt((square - mean**2).mean(0))])
 
-    each = jax.vmap(focal)(model)
+    each = by_group(focal, model)
     return jnp.take_along_axis(each, each[:, 1].argmax(0)[None, None], axis=0)[0]

@@ -9,6 +9,7 @@ from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.blocks import Blocks
+from jaxirt.core.model import by_group
 from jaxirt.fitting.precision import float64
 
 # A direction is lost if its information is below this share of what the optimiser's metric expects.
@@ -124,7 +125,7 @@ def report_slopes(model: core.Model) -> list[Array]:
 
         return jax.jacfwd(values)(jnp.zeros_like(coefficients[0]))
 
-    return jax.vmap(slopes)(model.items)
+    return by_group(slopes, model.items)
 
 
 def blocks_of(covariance: Any, index: np.ndarray) -> np.ndarray:

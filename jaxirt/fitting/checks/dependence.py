@@ -1,6 +1,5 @@
 """Local dependence of item pairs."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.linear import contract
+from jaxirt.core.model import by_group
 from jaxirt.fitting.checks.memory import require_room
 from jaxirt.fitting.checks.multiplicity import false_discovery
 from jaxirt.fitting.checks.subject import Subject, scores
@@ -50,7 +50,7 @@ def _pairs(
     membership = jnp.repeat(data.group, data.weights.shape[1])
     seen = core.pair_counts(data, points.shape[1], membership, len(data.size))
     size = seen.sum((2, 4), keepdims=True)
-    expected = size * jax.vmap(table)(model)
+    expected = size * by_group(table, model)
     x2 = jnp.where(expected > 0, (seen - expected) ** 2 / expected, 0).sum((0, 2, 4))
     mutual = core.pair_entropies(jnp.stack([seen.sum(0), expected.sum(0)])).mutual
     theta = scores(model, data, rule).theta

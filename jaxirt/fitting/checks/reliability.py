@@ -7,6 +7,7 @@ from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.linear import contract
+from jaxirt.core.model import by_group
 from jaxirt.fitting.checks.subject import Subject, scores
 from jaxirt.fitting.programs import compiled
 
@@ -26,7 +27,7 @@ def reliability(subject: Subject) -> pd.DataFrame:
 def _reliabilities(
     model: core.Model, data: core.Patterns | None, rule: core.Rule, grid: core.Grid
 ) -> Array:
-    marginal = jax.vmap(lambda group: _marginal(group, grid))(model)
+    marginal = by_group(lambda group: _marginal(group, grid), model)
     empirical = marginal * jnp.nan if data is None else _empirical(model, data, rule)
     return jnp.column_stack([marginal.ravel(), empirical.ravel()])
 
