@@ -201,17 +201,6 @@ class Responses:
         subset.items = tuple(compress(self.items, kept))
         return subset
 
-    def merged(self, merges: Mapping[Any, Mapping]) -> Self:
-        """The same rows with some codes replaced by others: `{item: {code: its replacement}}`."""
-        joined = copy.copy(self)
-        joined.answers, joined.sparse = self.answers.copy(), None
-        joined.categories = dict(self.categories)
-        for name, merge in merges.items():
-            codes, row = self.codes[name], joined.answers[self.items.index(name)]
-            row[:] = np.array([*(codes.index(merge.get(code, code)) for code in codes), -1])[row]
-            joined.categories[name] = tuple(code for code in codes if merge.get(code) == code)
-        return joined
-
     def declared(self) -> Self:
         """The same data with their codes declared, so that no part of them is screened again."""
         vouched = copy.copy(self)

@@ -16,7 +16,6 @@ from jaxirt.core.families.links import Link
 from jaxirt.core.linear import contract
 from jaxirt.core.model import by_group
 from jaxirt.data.codes import listing
-from jaxirt.data.coding import Coding
 from jaxirt.data.notices import notify, quietly
 from jaxirt.data.responses import Responses
 from jaxirt.data.screening import calibration_coding
@@ -59,9 +58,8 @@ def dif(
         link: "logit" or "probit".
 
     Returns:
-        A row per item: `statistic`, `df`, `p`, `p_adjusted`, `flagged`, `anchor`, the effect
-        sizes, and whether options were `merged` because some group never chose one.
-        `signed` and `unsigned` are the mean difference, and mean absolute difference,
+        A row per item: `statistic`, `df`, `p`, `p_adjusted`, `flagged`, `anchor` and the effect
+        sizes. `signed` and `unsigned` are the mean difference, and mean absolute difference,
         between the focal and the reference group's expected item score, over the focal population.
         `standardised` is `signed` over the SD of those expected scores. Of several focal groups,
         the one with the largest `unsigned` is shown.
@@ -85,17 +83,19 @@ def dif(
             calibration_coding(data, right_wrong=items), groups=data.groups
         )
     given = anchor & (anchors is not None)
-    merges, skipped = _comparable(data, coding, ~given)
-    data = data.merged(merges) if merges else data
-    kept = np.array([name not in skipped for name in items])
+    chosen = unseen.chosen(coding, data)
+    kept = given | chosen.any(2).all(0)
     if not (kept & ~given).any():
-        raise ValueError("No item is left to test: in each, the groups' answers hardly overlap.")
+        raise ValueError("No item is left to test: none was answered in every group.")
+    if skipped := coding.index()[~kept].tolist():
+        notify(f"Nobody in some group answered {listing(skipped)}, which cannot be tested.")
     anchor, testable = anchor[kept], ~given[kept]
     pooled = fit(data.without(skipped), model, link=link)
     if pooled.estimate is None or not pooled.converged:
         raise ValueError(f"DIF tests need a fit that converges, but {pooled.trouble}.")
 
-    refits, seen = _Refits(pooled.estimate, pooled.families), []
+    empty = np.argwhere((coding.mask & ~chosen)[:, kept]).tolist()
+    refits, seen = _Refits(pooled.estimate, pooled.families, empty), []
     with progress("Testing items", MAX_ROUNDS) as bar:
         while True:
             table = refits.tests(anchor, testable)
@@ -113,42 +113,8 @@ def dif(
     if failed := table.index[testable & table["statistic"].isna()].tolist():
         notify(f"The test of {listing(failed)} is missing: a fit behind it has not converged.")
     table.insert(5, "anchor", anchor)
-    table = table.reindex(coding.index()).assign(merged=[name in merges for name in items])
+    table = table.reindex(coding.index())
     return table.assign(flagged=table["flagged"].eq(True), anchor=table["anchor"].eq(True))
-
-
-def _comparable(data: Responses, coding: Coding, tested: np.ndarray) -> tuple[dict, list]:
-    """How to merge options until every group chose each, and the items that it leaves with one.
-
-    Strong DIF is just what empties an option, so such items must still be tested.
-    """
-    merges, skipped = {}, []
-    for item, seen, wanted in zip(
-        coding.items, unseen.chosen(coding, data).swapaxes(0, 1), tested, strict=True
-    ):
-        seen = seen[:, : len(item.labels)]
-        if not wanted or seen.all():
-            continue
-        if len(runs := _shared_runs(seen)) < 2:
-            skipped.append(item.name)
-            continue
-        # The option that most groups chose stands for its run.
-        kept = [run[seen[:, run].sum(0).argmax()] for run in runs for _ in run]
-        merges[item.name] = {code: item.labels[kept[k]] for code, k in item.option.items()}
-    if merges:
-        notify(f"Some group never chose an option of {listing(merges)}, so neighbours are merged.")
-    if skipped:
-        notify(f"The groups' answers to {listing(skipped)} overlap too little to be tested.")
-    return merges, skipped
-
-
-def _shared_runs(seen: np.ndarray) -> list[np.ndarray]:
-    """The most runs of options that each hold an answer of every group, a row of `seen`."""
-    ends = [0]
-    for end in range(1, seen.shape[1] + 1):
-        if seen[:, ends[-1] : end].any(1).all():
-            ends.append(end)
-    return np.split(np.arange(seen.shape[1]), ends[1:-1])
 
 
 def _purified(table: pd.DataFrame) -> np.ndarray:
@@ -159,10 +125,14 @@ def _purified(table: pd.DataFrame) -> np.ndarray:
 
 @dataclasses.dataclass
 class _Refits:
-    """Refits that differ only in their constraints, and so share one compiled program."""
+    """Refits that differ only in their constraints, and so share one compiled program.
+
+    `empty` lists the group, item and option of each option that a group never chose.
+    """
 
     pooled: Estimate
     families: list
+    empty: list
 
     def __post_init__(self) -> None:
         self.values = self.pooled.setup.slots.values_at(self.pooled.u)
@@ -170,27 +140,29 @@ class _Refits:
     def tests(self, anchor: np.ndarray, testable: np.ndarray) -> pd.DataFrame:
         """Fit the baseline, and for each item the model in which it alone changes sides."""
         sets = np.vstack([anchor, anchor ^ np.eye(len(anchor), dtype=bool)])
-        every = [self._slots(invariant) for invariant in sets]
+        every, sizes = zip(*map(self._slots, sets), strict=True)
         wanted = np.append(True, testable) & sets.any(1)
         index = np.array([slots.index for slots in every])
         starts = np.zeros((len(sets), self.values.size))
         for start, slots, own in zip(starts, every, index, strict=True):
             start[own[own >= 0]] = slots.value[own >= 0]
         plan, problem, coding = self.pooled.plan, self.pooled.problem, every[0].coding
-        template = every[0].model(every[0].value)
-        grids = problem.rule, plan.rule(template, problem.data, twin=True)
+        templates = jax.tree.map(lambda *x: np.stack(x), *(x.model(x.value) for x in every))
+        grids = problem.rule, plan.rule(self.pooled.step.model, problem.data, twin=True)
         u, value, converged, effects = _batch(
-            template, (index, starts, wanted), problem.data, *grids, np.nan_to_num(coding.scores)
+            (templates, index, starts, wanted), problem.data, *grids, np.nan_to_num(coding.scores)
         )
         finite = [not faults.runaway(*x) for x in zip(every, u, strict=True)]
         converged = converged & wanted & finite
         if converged[0]:
-            self.values = every[0].values_at(u[0])
+            # Coefficients at their limits would be a bad start for an item that is tied again.
+            limited = np.isin(every[0].item, [item for _, item, _ in self.empty])
+            self.values = np.where(limited, self.values, every[0].values_at(u[0]))
 
         good, rows = converged[1:] & converged[0], np.arange(len(anchor))
         gain = (value[0] - value[1:]) * np.where(anchor, 1, -1)
         statistic = np.where(good, 2 * gain.clip(min=0), np.nan)
-        df = np.where(good, np.abs(index[1:].max((1, 2)) - index[0].max()), np.nan)
+        df = np.where(good, np.abs(np.subtract(sizes[1:], sizes[0])), np.nan)
         p = scipy.special.chdtrc(df, statistic)
         # The effects come from whichever of the two models leaves the item free.
         effects = np.where(good, effects[np.where(anchor, rows + 1, 0), :, rows].T, np.nan)
@@ -198,25 +170,29 @@ class _Refits:
         columns |= dict(zip(("signed", "unsigned", "standardised"), effects, strict=True))
         return pd.DataFrame(columns, coding.index())
 
-    def _slots(self, invariant: np.ndarray) -> Slots:
+    def _slots(self, invariant: np.ndarray) -> tuple[Slots, int]:
+        """A model, and its size. An empty option is evidence too, so its parameters count."""
         slots = self.pooled.setup.slots.released(self.values)
         constraints.constrain(slots, families=self.families, invariant=invariant)
-        return slots
+        size = len(np.unique(slots.tie[~slots.pinned]))
+        own = tuple(tuple(cell) for cell in self.empty if not invariant[cell[1]])
+        slots.coding = dataclasses.replace(slots.coding, unseen=own)
+        unseen.settle(slots, self.families)
+        return slots, size
 
 
 @compiled
 def _batch(
-    template: core.Model,
-    cases: tuple[Array, Array, Array],
+    cases: tuple[core.Model, Array, Array, Array],
     data: core.Patterns,
     grid: core.Grid,
     twin: core.Grid,
     scores: Array,
 ) -> tuple:
-    """For each case's index of constraints and starting values, the fit if it is wanted."""
+    """For each case's fixed values, index of constraints and start, the fit if it is wanted."""
 
-    def refit(case: tuple[Array, Array, Array]) -> tuple:
-        index, start, wanted = case
+    def refit(case: tuple[core.Model, Array, Array, Array]) -> tuple:
+        template, index, start, wanted = case
         parameters = core.ParameterMap(
             template, index[:, :-2].reshape(len(index), len(scores), -1), index[:, -2:]
         )

@@ -152,17 +152,11 @@ def _groups(e: Evidence) -> Iterator[Finding]:
     flagged = e.dif["standardised"][e.dif["flagged"].astype(bool)]
     if len(untested := e.dif.index[e.dif["p"].isna()]):
         text = (
-            f"{prose(untested, 6)} could not be tested: the groups' answers overlap too little, or "
-            "a fit did not converge. Either can be a sign of a large difference."
+            f"{prose(untested, 6)} could not be tested: some group gave no answers, or a fit did "
+            "not converge, which can be a sign of a large difference."
         )
         yield Finding("unchecked", REFUSED["dif"], text)
-    if len(merged := e.dif.index[e.dif["merged"] & ~e.dif["flagged"]]):
-        text = (
-            f"Some group never chose an option of {prose(merged, 6)}, so it was merged with a "
-            "neighbour for the test. If the other groups often chose it, that is a difference too."
-        )
-        yield Finding("unchecked", "Options that a group never chose", text)
-    if flagged.empty and untested.empty and merged.empty:
+    elif flagged.empty:
         tested = count(e.dif["p"].notna().sum(), "item was", "items were")
         yield Finding("fine", "No differential item functioning", f"{tested} tested.")
     if flagged.empty:

@@ -72,26 +72,38 @@ def test_binary_rasch_items_have_one_degree_of_freedom():
     assert found["df"].dropna().tolist() == [1] * 6 and found["statistic"].idxmax() == "q5"
 
 
-@pytest.mark.parametrize("reverse", [[], ["q1"]])
-@pytest.mark.parametrize(("empty", "into"), [(0, 1), (2, 1), (1, 2)])
-def test_dif_that_empties_an_option_is_tested_on_merged_options(empty, into, reverse):
+@pytest.mark.parametrize("recoded", [{0: 1}, {2: 1}, {1: 2}, {0: 1, 2: 1}])
+def test_dif_that_empties_an_option_is_found_under_any_coding(recoded):
     table = groups(3)
-    table[reverse] = 2 - table[reverse]
-    by_hand = table.assign(q1=table["q1"].replace(empty, into))
-    table["q1"] = np.where(table["g"] == "b", by_hand["q1"], table["q1"])
-    if empty == 1 and reverse:
-        # An inner option joins the next in the model's order.
-        by_hand["q1"] = table["q1"].replace(1, 0)
-    with pytest.warns(jaxirt.FitWarning, match="option of 'q1', so neighbours"):
-        found = jaxirt.dif(jaxirt.Responses(table, group="g", reverse=reverse))
-    codes = {"q1": sorted(set(by_hand["q1"]))}
-    expected = jaxirt.dif(jaxirt.Responses(by_hand, group="g", reverse=reverse, categories=codes))
-    assert found.equals(expected.assign(merged=found.index == "q1")) and found.loc["q1", "df"] == 2
+    table["q1"] = np.where(table["g"] == "b", table["q1"].replace(recoded), table["q1"])
+    found = jaxirt.dif(table, group="g")
+    assert found.loc["q1", ["flagged", "anchor", "df"]].tolist() == [True, False, 3]
+
+    data, anchors = jaxirt.Responses(table, group="g"), found.index[found["anchor"]].tolist()
+    with pytest.warns(jaxirt.FitWarning, match="never chose"):
+        free = jaxirt.fit(data, invariant=anchors)
+    gain = free.loglik - jaxirt.fit(data, invariant=[*anchors, "q1"]).loglik
+    assert_allclose(found.loc["q1", "statistic"], 2 * gain, atol=1e-2)
+
+    turned = jaxirt.Responses(table.assign(q1=2 - table["q1"]), group="g", reverse=["q1"])
+    assert_allclose(jaxirt.dif(turned).astype(float), found.astype(float), atol=1e-6)
 
 
-def test_an_item_that_is_constant_in_a_group_is_named():
-    table = groups(3).assign(extra=lambda x: x["q2"].where(x["g"] == "a", 2))
-    with pytest.warns(jaxirt.FitWarning, match="answers to 'extra' overlap"):
+@pytest.mark.slow
+def test_options_that_are_empty_by_chance_keep_the_level(repeated):
+    p = []
+    for seed in range(150):
+        table = groups(seed, n=200)
+        # About one answer in each group moves up to a fourth option.
+        rare = np.random.default_rng([seed, 1]).random(len(table)) < 0.012
+        table["q1"] += rare & (table["q1"] == 2)
+        p.append(jaxirt.dif(table, group="g", anchors=table.columns[2:]).loc["q1", "p"])
+    assert np.isfinite(p).all() and np.mean(np.less(p, 0.05)) <= 0.08
+
+
+def test_an_item_that_a_group_left_out_is_named():
+    table = groups(3).assign(extra=lambda x: x["q2"].where(x["g"] == "a"))
+    with pytest.warns(jaxirt.FitWarning, match="some group answered 'extra'"):
         found = jaxirt.dif(table, group="g")
     assert found.index[found["p"].isna()].tolist() == ["extra"]
     assert found.drop("extra").equals(jaxirt.dif(groups(3), group="g"))
