@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Hashable, Sequence
-from decimal import ROUND_CEILING, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ from jaxirt.data.responses import Responses
 from jaxirt.fitting.jpd.columns import Column
 
 MAX_COLUMNS = 64
+# A value that so many people have is nobody's own.
+FEWEST_SHARING = 5
 
 
 class Sample(NamedTuple):
@@ -124,17 +126,24 @@ def _read(name: Hashable, cells: Any, declared: Responses) -> tuple[Column, np.n
     column = Column(name, missing, codes)
     values = column.read(cells)
     if name in declared.reverse and name not in declared.key and np.isfinite(values).any():
-        ends = list(codes.values()) if codes else values
-        low, high = float(np.nanmin(ends)), float(np.nanmax(ends))
-        mirror = low + high if codes else _rounded_up(low + high, high - low)
+        numbers = list((codes or {}).values())
+        mirror = float(min(numbers) + max(numbers)) if codes else _mirror(values, declared.counts())
         column = dataclasses.replace(column, mirror=mirror)
     return column, column.mirrored(values)
 
 
-def _rounded_up(value: float, span: float) -> float:
-    """To the second digit of the `span`, because a saved file holds no person's own measurement."""
-    unit = Decimal(1).scaleb(Decimal(span).adjusted() - 1)
-    return float(Decimal(f"{value:.15g}").quantize(unit, ROUND_CEILING)) if span else value
+def _mirror(values: np.ndarray, counts: np.ndarray) -> float:
+    """The sum of the two ends. A saved file holds no person's own measurement, so an end that few
+    people share is rounded outwards, to the second digit of the span.
+    """
+    ends = np.nanmin(values), np.nanmax(values)
+    unit = Decimal(1).scaleb(Decimal(float(np.ptp(ends))).adjusted() - 1)
+
+    def public(end: float, rounding: str) -> Decimal:
+        exact, shared = Decimal(f"{end:.15g}"), counts[values == end].sum() >= FEWEST_SHARING
+        return exact if shared or ends[0] == ends[1] else exact.quantize(unit, rounding)
+
+    return float(public(ends[0], ROUND_FLOOR) + public(ends[1], ROUND_CEILING))
 
 
 def _refuse_width(width: int, limit: float) -> None:

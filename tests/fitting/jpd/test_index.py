@@ -15,6 +15,7 @@ from jaxirt.fitting.jpd.association import Ranked, association
 from jaxirt.fitting.jpd.columns import Column
 from jaxirt.fitting.jpd.directionality import codirectionality, objections
 from jaxirt.fitting.jpd.orders import plan
+from jaxirt.fitting.jpd.reading import read_sample
 from jaxirt.fitting.jpd.simulation import draw
 
 pytestmark = pytest.mark.filterwarnings("ignore:The density is not")
@@ -311,6 +312,12 @@ def test_a_reversed_measurement_keeps_nobodys_value(ratings):
     income = np.linspace(0, 89_444.47, len(ratings))
     fit = jaxirt.fit_jpd(ratings.assign(income=income), reverse=["income"])
     assert fit.columns[-1].mirror == 90_000
+
+
+def test_a_reversed_count_keeps_its_zeros(ratings):
+    days = np.where(np.arange(len(ratings)) % 4, 0, np.arange(len(ratings)) % 366)
+    sample = read_sample(ratings.assign(x=365 - days), {"reverse": ["x"]})[1]
+    assert_array_equal(sample.values[:, -1], days)
 
 
 def test_reversed_fractions_are_simulated_in_their_own_codes(ratings):
