@@ -86,6 +86,7 @@ def parse(
     for name in {names[0], *typed}:
         _refuse_summary(table[name])
     _refuse_totals(table)
+    _refuse_means(table)
     # A separator at the end of every line is no column.
     unnamed = [name for name, cell in zip(names, top.cells, strict=True) if not cell]
     return table.drop(columns=[name for name in unnamed if table[name].isna().all()])
@@ -186,3 +187,15 @@ def _refuse_totals(table: pd.DataFrame) -> None:
             and (cells > table[cells.index].iloc[:row].max()).sum() > 1
         ):
             raise ValueError(f"Row {row + 1} holds the totals of its columns. Delete it.")
+
+
+def _refuse_means(table: pd.DataFrame) -> None:
+    """A row near the end that brings the first fraction to most of its columns."""
+    end = table.tail(8).select_dtypes("number")
+    for row in end.index[end.index >= FEWEST_SUMMED]:
+        cells = end.loc[row].dropna()
+        broken, most = cells.index[cells % 1 > 0], max(2, len(cells) / 2)
+        if len(broken) > most:
+            if sum(not (table[name].iloc[:row] % 1).any() for name in broken) > most:
+                raise ValueError(f"Row {row + 1} holds fractions, like a row of means. Delete it.")
+            return

@@ -10,6 +10,7 @@ import pandas as pd
 
 from jaxirt.data import delimited, formats
 from jaxirt.data.codes import BLANKS, as_code, many, require
+from jaxirt.data.missing_codes import likely_missing_codes
 from jaxirt.data.responses import ByItem, Responses
 
 READING = ("sep", "decimal", "encoding", "header", "skip", "sheet")
@@ -101,13 +102,16 @@ def open_table(
     path, suffix = Path(path).expanduser(), Path(path).suffix.lower()
     # An absent file raises its own error here, before a library can call it damaged.
     path.stat()
-    typed = {options.get("id") or "id", options.get("item") or "item", options.get("group")}
+    named = {options.get(role) for role in ("id", "item", "group")}
+    typed = named | {role for role in ("id", "item") if not options.get(role)}
     try:
         if suffix in formats.UNREAD:
             raise ValueError(f"{suffix} files are not read. Save the table as CSV or .xlsx.")
         if suffix in formats.TYPED:
             table, labels = formats.typed_table(path, encoding)
-            if table.index.name in typed - {None, *table}:
+            # An index is the ids already, unless its name is given a role or the table is long.
+            long = "resp" in table or "response" in options
+            if table.index.name in (typed if long else named) - {None, *table}:
                 table = table.reset_index()
             for name in labels:
                 table[name] = _labelled(table[name], labels[name], options)
@@ -162,6 +166,10 @@ def _labelled(column: pd.Series, labels: dict, options: Mapping) -> Any:
     )
     column = column.mask(column.isin([code for code in labels if labels[code] in missing]))
     shown = {code: labels.get(as_code(code), code) for code in sorted(column.dropna().unique())}
+    if name == options.get("group"):
+        # Under its label, a code for no answer would pass for a group.
+        apart = likely_missing_codes(list(map(as_code, shown)))
+        shown |= {code: code for code in shown if code in apart and code in missing}
     if name in (options.get("group"), options.get("item")):
         return pd.Categorical(column.map(shown), list(dict.fromkeys(shown.values())))
     if any(isinstance(code, str) and code in labels.values() for code in (*categories, *key)):

@@ -14,18 +14,14 @@ MAX_GROUPS = 101
 
 
 def find_groups(name: Hashable, column: Any, missing: Sequence) -> tuple[np.ndarray, tuple]:
-    """Each row's group number, and the labels: in a categorical's order, or else sorted.
-
-    The items' `missing` numbers mark no group where they stand apart: a 9 may be the ninth site.
-    """
+    """Each row's group number, and the labels: in a categorical's order, or else sorted."""
     positions, values = pd.factorize(column)
     if len(values) > MAX_GROUPS:
         raise ValueError(
             f"Column {name!r} has {len(values):,} labels, and there can be {MAX_GROUPS} groups."
         )
     found = [_as_label(value) for value in values.tolist()]
-    apart = likely_missing_codes(list(set(found)))
-    absent = {x for x in map(as_code, missing) if x in apart or not is_number(x)}
+    absent = _absent(set(found), set(map(as_code, missing)))
     if isinstance(column.dtype, pd.CategoricalDtype):
         order = list(map(_as_label, column.dtype.categories))
     else:
@@ -48,6 +44,15 @@ def spelled_as(groups: Sequence, value: Any) -> Hashable:
     label = _as_label(value)
     alike = [group for group in groups if _meaning(group) == _meaning(label)]
     return alike[0] if len(alike) == 1 else label
+
+
+def _absent(labels: set, missing: set) -> set:
+    """The items' `missing` numbers mark no group if they stand apart: a 9 may be the ninth site."""
+    numbers = set(filter(is_number, map(_meaning, labels)))
+    among_words = numbers <= missing and len(numbers) < len(labels)
+    apart = numbers if among_words else likely_missing_codes(list(numbers))
+    declared = (label for label in labels if as_code(label) in missing)
+    return {x for x in declared if _meaning(x) in apart or not is_number(_meaning(x))}
 
 
 def _as_label(value: Any) -> Hashable:

@@ -40,11 +40,15 @@ def likely_missing_codes(codes: Sequence) -> list:
 
 
 def on_bipolar_scale(codes: Sequence, items: Collection[tuple]) -> bool:
-    """Whether the codes are most of a scale such as -3 to 3, which most `items` show in full."""
-    scale, count = Counter(items).most_common(1)[0]
-    numbers = all(map(is_number, scale)) and not likely_missing_codes(scale)
-    bipolar = numbers and {-code for code in scale} == set(scale) and 2 * count >= len(items)
-    return bipolar and set(codes) < set(scale) and 3 * len(codes) >= 2 * len(scale)
+    """Whether the codes are most of a scale such as -3 to 3, which half the `items` use in full."""
+    return any(
+        2 * count >= len(items)
+        and all(map(is_number, scale))
+        and not likely_missing_codes(scale)
+        and set(codes) < set(scale) == {-code for code in scale}
+        and 3 * len(codes) >= 2 * len(scale)
+        for scale, count in Counter(items).most_common(2)
+    )
 
 
 def outlying_codes(values: np.ndarray, counts: np.ndarray) -> list:

@@ -104,6 +104,7 @@ def test_compressed_text(saved):
         ("a,b\nSad?,Tired?\n" + "Yes,No\n" * 9, "Line 2 holds text.*skip="),
         ("who,a,b\nx,1,2\ny,0,1\nTotal,1,3\n", "'Total' at the end is a summary"),
         ("a,b,id\n" + "1,2,x\n0,1,y\n" * 6 + "6,18,\n", "Row 13 holds the totals"),
+        ("id,a,b,c\n" + "x,1,2,0\ny,0,1,1\n" * 6 + "M,.5,1.5,.5\nN,12,12,12\n", "Row 13 .* means"),
         ("a\tn\n1,5\t1.200\n2,25\t950\n", "'n' holds '1.200'.*decimal="),
         ("a;n\n1.5;1,200\n2.25;950\n", "'n' holds '1,200'.*decimal="),
         ("a;n\n1;1.000\n2;20\n", "'n' holds '1.000'.*decimal="),
@@ -185,6 +186,20 @@ def test_does_not_apply_may_be_the_end_of_a_scale(tmp_path):
 def test_a_parquet_files_index_can_be_the_id(tmp_path):
     pd.DataFrame({"a": [1, 0]}, pd.Index(["x", "y"], name="who")).to_parquet(tmp_path / "a.parquet")
     assert jaxirt.read(tmp_path / "a.parquet", id="who").ids.tolist() == ["x", "y"]
+    pd.DataFrame({"a": [1, 0]}, pd.Index(["x", "y"], name="id")).to_parquet(tmp_path / "b.parquet")
+    for options in {}, {"id": "id"}, {"items": ["a"]}:
+        data = jaxirt.read(tmp_path / "b.parquet", **options)
+        assert data.ids.tolist() == ["x", "y"] and data.items == ("a",)
+    long = pd.DataFrame({"id": ["x", "y"], "item": "a", "resp": [1, 0]})
+    long.set_index("id").to_parquet(tmp_path / "c.parquet")
+    assert jaxirt.read(tmp_path / "c.parquet").ids.tolist() == ["x", "y"]
+
+
+def test_a_labelled_code_for_no_answer_is_no_group(tmp_path):
+    table, names = pd.DataFrame({"sex": [1, 2, -9], "a": 1}), {1: "M", 2: "F", -9: "Refused"}
+    pyreadstat.write_sav(table, path := tmp_path / "a.sav", variable_value_labels={"sex": names})
+    with pytest.raises(ValueError, match="'sex' names no group in row 3"):
+        jaxirt.read(path, group="sex", missing=[-9])
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,14 @@ def test_a_missing_code_that_stands_apart_is_no_group():
     assert len(jaxirt.Responses(sites, group="site", missing=[9]).groups) == 9
 
 
+@pytest.mark.parametrize(
+    "labels", [["female", "male", "-99"], ["01", "02", "-9", "03"], ["01", "02", "99", "03"]]
+)
+def test_a_missing_code_among_words_or_padded_numbers_is_no_group(labels):
+    with pytest.raises(ValueError, match="'g' names no group in row 3"):
+        jaxirt.Responses({"q": 1, "g": labels}, group="g", missing=[int(labels[2])])
+
+
 def test_a_tracer_is_pointed_to_the_core():
     with pytest.raises(TypeError, match=r"jaxirt\.core"):
         jax.jit(jaxirt.fit)(np.zeros((4, 3)))
@@ -189,6 +197,8 @@ def test_an_item_may_miss_an_end_of_the_others_bipolar_scale():
     with pytest.warns(jaxirt.FitWarning, match="nobody chose.*0 of 'c'"):
         coding = calibration_coding(jaxirt.Responses({"a": full, "b": full, "c": short}))
     assert coding.n_options.tolist() == [6, 6, 5]
+    with pytest.warns(jaxirt.FitWarning):
+        assert calibration_coding(jaxirt.Responses({"c": short, "a": full})).mask.sum() == 11
     with pytest.raises(ValueError, match="'c' holds -2, -1"):
         calibration_coding(jaxirt.Responses({"a": np.abs(full), "b": np.abs(full), "c": short}))
 
