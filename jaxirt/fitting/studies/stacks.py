@@ -39,6 +39,10 @@ class Hardware(NamedTuple):
         is_single(precision)
         return cls(tuple(own), size, precision)
 
+    def __reduce__(self) -> tuple:
+        """Devices belong to their process, so a copy takes those of the one that it arrives in."""
+        return Hardware.of, (None, self.batch_size, self.precision)
+
     @property
     def on_cpu(self) -> bool:
         return self.devices[0].platform == "cpu"

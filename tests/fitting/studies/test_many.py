@@ -1,3 +1,4 @@
+import pickle
 import warnings
 
 import numpy as np
@@ -34,6 +35,10 @@ def many(stack):
 def alone(table, *args, **options):
     with warnings.catch_warnings(action="ignore", category=jaxirt.FitWarning):
         return jaxirt.fit(table, *args, **options)
+
+
+def test_the_fits_can_be_sent_to_another_process(many):
+    assert_allclose(pickle.loads(pickle.dumps(many)).score(), many.score(), atol=1e-12)
 
 
 def test_each_replication_is_what_fit_gives(stack, many):
