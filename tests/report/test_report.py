@@ -76,17 +76,17 @@ def test_a_check_that_cannot_run_is_never_called_fine(scale):
 
 def test_an_item_that_dif_cannot_test_is_never_called_fine(scale):
     table = scale.table.assign(site=["a", "b"] * 405)
-    table.loc[table["site"] == "b", "q1"] = 0
+    table["q1"] = table["q1"].where(table["site"] == "a")
     found = checked(jaxirt.Responses(table, group="site"))[1]
     assert "q1 could not be tested" in found["Differences between groups"].text
     assert "No differential item functioning" not in found
 
 
-def test_dif_that_merging_hides_is_never_called_fine(scale):
+def test_dif_that_empties_an_option_is_reported(scale):
     table = scale.table.assign(site=["a", "b"] * 405)
     table.loc[(table["site"] == "b") & (table["q1"] == 3), "q1"] = 2
     found = checked(jaxirt.Responses(table, group="site"))[1]
-    assert "option of q1" in found["Options that a group never chose"].text
+    assert "q1" in found["1 item works differently between groups"].text
     assert "No differential item functioning" not in found
 
 
