@@ -1,4 +1,7 @@
-"""A likelihood pass as a share of the machine's matrix peak. Run `python -m benchmarks.passes`."""
+"""A likelihood pass as a share of the machine's matrix peak. Run `python -m benchmarks.passes`.
+
+The work counted is that of the two one-hot products, even where bundles do it in fewer operations.
+"""
 
 import time
 import timeit

@@ -1,5 +1,6 @@
-"""Answers in chunks, laid out so that a sum over a person's answers is a matrix product."""
+"""Answers in chunks, laid out for quick sums over each person's answers."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,13 +11,17 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxirt.core.arrays import AnyArray
+from jaxirt.core.bundles import Bundles, choose_bundles
 from jaxirt.core.linear import contract, rows
 
 MISSING = -1
 
 
 class Lookup(NamedTuple):
-    """A table by item and option, as differences from everyone choosing the first options."""
+    """A table by item and option, in the form that its patterns can add up.
+
+    For a one-hot product, that is differences from everyone choosing the first options.
+    """
 
     offset: Float[Array, "*values"]
     # With the columns last, XLA's CPU backend gives the product to its faster kernels.
@@ -47,6 +52,7 @@ class Chunk(eqx.Module):
     column_item: Int[Array, " columns"]
     column_option: Int[Array, " columns"]
     single: bool = eqx.field(static=True, default=False)
+    bundles: Bundles | None = eqx.field(static=True, default=None)
 
     def one_hot(self, *, constant: bool = False) -> Float[Array, "columns persons"]:
         """With `constant`, a column of ones comes last."""
@@ -59,20 +65,20 @@ class Chunk(eqx.Module):
 
     def total(self, lookup: Lookup) -> Float[Array, "... persons"]:
         """For each person, the sum of the table's entries for the options that they chose."""
-        offset, change = (x.astype(jnp.float32) if self.single else x for x in lookup)
-        if isinstance(self.answers, Entries):
-            return offset[..., None] + self._by_person(change[self.answers.column])
-        # A column that everybody has puts the offset into the product, and spares a sweep.
-        change = jnp.concatenate([change, offset[..., None]], axis=-1)
-        sums = _pick(change.reshape(offset.size, -1), self.one_hot(constant=True))
-        return sums.reshape(*offset.shape, -1)
+        return jnp.moveaxis(*self._total(lookup), -1)
+
+    def each[T](self, function: Callable[[Array], T], lookup: Lookup) -> T:
+        """A function of each person's `total`, with the persons first. It turns no array round."""
+        totals, axis = self._total(lookup)
+        return jax.vmap(function, axis)(totals)
 
     def total_by_item(
         self, values: Float[Array, "items *values"]
     ) -> Float[Array, "*values persons"]:
         """For each person, the sum over the items that they answered."""
         if isinstance(self.answers, Entries):
-            return self._by_person(values[self.column_item[self.answers.column]])
+            totals = self._by_person(values[self.column_item[self.answers.column]])
+            return jnp.moveaxis(totals, 0, -1)
         return contract("j...,jn->...n", values, (self.answers != MISSING).astype(values.dtype))
 
     def by_entry(self, values: Float[Array, "persons *values"]) -> Float[Array, "entries *values"]:
@@ -85,15 +91,30 @@ class Chunk(eqx.Module):
         if isinstance(self.answers, Entries):
             columns = self.answers.column, len(self.column_item)
             return Lookup(values.sum(1), jax.ops.segment_sum(self.by_entry(values.T), *columns))
+        if self.bundles:
+            total = functools.partial(self.bundles.total, answers=self.answers)
+            digits = jnp.zeros((len(self.answers), self.bundles.base, len(values)), values.dtype)
+            return Lookup(*jax.vjp(total, values[:, 0], digits)[1](values.T))
         return Lookup(values.sum(1), contract("vn,cn->vc", values, self.one_hot()))
 
     def own[T](self, by_group: T) -> T:
         """This chunk's slice of arrays that have a group axis."""
         return jax.tree.map(lambda x: rows(x, self.group), by_group)
 
+    def _total(self, lookup: Lookup) -> tuple[Array, int]:
+        """The totals as they come, and the axis that has the persons."""
+        offset, change = (x.astype(jnp.float32) if self.single else x for x in lookup)
+        if isinstance(self.answers, Entries):
+            return offset[None] + self._by_person(change[self.answers.column]), 0
+        if self.bundles:
+            return self.bundles.total(offset, change, self.answers), 0
+        # A column that everybody has puts the offset into the product, and spares a sweep.
+        change = jnp.concatenate([change, offset[..., None]], axis=-1)
+        sums = _pick(change.reshape(offset.size, -1), self.one_hot(constant=True))
+        return sums.reshape(*offset.shape, -1), -1
+
     def _by_person(self, by_entry: Array) -> Array:
-        person, size = self.answers.person, len(self.weights)
-        return jnp.moveaxis(jax.ops.segment_sum(by_entry, person, size, True), 0, -1)
+        return jax.ops.segment_sum(by_entry, self.answers.person, len(self.weights), True)
 
 
 @jax.custom_jvp
@@ -115,8 +136,9 @@ class Patterns(eqx.Module):
     count from 0, and -1 is a missing answer. Each chunk belongs to one group. A chunk of group -1
     is skipped at no cost, so data sets of many sizes can share one compiled program. The one-hot
     expansion has a column for each listed pair of item and option; these must cover every answer,
-    missing ones too, other than an item's first option. With `single`, a chunk is worked through in
-    float32, and the chunks are added up in the precision of the weights.
+    missing ones too, other than an item's first option. `bundles` replace that expansion, and
+    must cover every answer too. With `single`, a chunk is worked through in float32, and the chunks
+    are added up in the precision of the weights.
     """
 
     answers: Any
@@ -127,6 +149,7 @@ class Patterns(eqx.Module):
     size: Float[AnyArray, "*replications groups"]
     answered: Float[AnyArray, "*replications groups items"]
     single: bool = eqx.field(static=True, default=False)
+    bundles: Bundles | None = eqx.field(static=True, default=None)
 
     @property
     def rounding(self) -> float:
@@ -141,6 +164,8 @@ class Patterns(eqx.Module):
         """Prepare a table for `Chunk.total`."""
         if self.sparse:
             return Lookup(jnp.zeros_like(table[0, 0]), table[self.column_item, self.column_option])
+        if self.bundles:
+            return Lookup(jnp.zeros_like(table[0, 0]), self.bundles.digits(table))
         # Last comes any answer that is no option: it takes back its share of the offset.
         first, option, last = table[:, :1], self.column_option, table.shape[1]
         changes = jnp.concatenate([table - first, -first], axis=1).reshape(-1, *table.shape[2:])
@@ -171,7 +196,7 @@ class Patterns(eqx.Module):
         def numbered(index: Array) -> Any:
             answers, weights, group, *extra = jax.tree.map(lambda x: rows(x, index), stacks)
             columns = self.column_item, self.column_option
-            chunk = Chunk(answers, weights, group, index, *columns, self.single)
+            chunk = Chunk(answers, weights, group, index, *columns, self.single, self.bundles)
             return function(chunk, *extra)
 
         def step(total: Any, index: Array) -> tuple[Any, Any]:
@@ -204,12 +229,14 @@ def patterns(
     n_chunks = -(-n_persons // chunk_size)
     padding = -n_persons % n_chunks
     options = np.array([MISSING, *range(1, n_options)], np.int8)
+    chunks = jnp.pad(answers, ((0, padding), (0, 0))).reshape(n_chunks, -1, n_items).mT
     return Patterns(
-        answers=jnp.pad(answers, ((0, padding), (0, 0))).reshape(n_chunks, -1, n_items).mT,
+        answers=chunks,
         weights=jnp.pad(weights, (0, padding)).reshape(n_chunks, -1),
         group=jnp.zeros(n_chunks, int),
         column_item=jnp.repeat(jnp.arange(n_items), n_options),
         column_option=jnp.tile(options, n_items),
         size=weights.sum()[None],
         answered=contract("n,nj->j", weights, (answers != MISSING).astype(weights.dtype))[None],
+        bundles=choose_bundles(chunks.shape, n_options, n_items * n_options, gaps=True),
     )

@@ -47,31 +47,34 @@ class Grid(Rule):
         return Lookup(offset + self.log_weights, change)
 
     def log_marginal(self, tables: Any, chunk: Chunk) -> Float[Array, " persons"]:
-        peak, heights = _heights(chunk.total(tables))
-        return peak + jnp.log(heights.sum(0))
+        def integral(log_joint: Array) -> Array:
+            peak, heights = _heights(log_joint)
+            return peak + jnp.log(heights.sum())
+
+        return chunk.each(integral, tables)
 
     def posterior(self, tables: Any, chunk: Chunk) -> Float[Array, "nodes persons"]:
-        heights = _heights(chunk.total(tables))[1]
+        heights = jax.vmap(_heights, 1, (0, 1))(chunk.total(tables))[1]
         return heights / heights.sum(0, keepdims=True)
 
     def moments(self, model: Model, tables: Any, chunk: Chunk) -> Float[Array, "2 persons dims"]:
         theta = model.trait(self.nodes)
         # One product gives the normalising sum too, and spares a pass over the posterior.
-        powers = jnp.stack([jnp.ones_like(theta), theta, theta**2])
-        sums = contract("mqd,qn->mdn", powers, _heights(chunk.total(tables))[1])
-        return (sums[1:] / sums[:1]).mT
+        powers = jnp.stack([jnp.ones_like(theta), theta, theta**2], axis=1)
+        sums = chunk.each(lambda x: contract("q,qmd->md", _heights(x)[1], powers), tables)
+        return (sums[:, 1:] / sums[:, :1]).swapaxes(0, 1)
 
 
-def _heights(log_joint: Float[Array, "nodes persons"]) -> tuple[Array, Array]:
-    """The log of each person's peak, and their posterior as a share of that peak.
+def _heights(log_joint: Float[Array, " nodes"]) -> tuple[Array, Array]:
+    """The log of a person's peak, and their posterior as a share of that peak.
 
     Tables are finite, so this can do without the guards of `logsumexp`, and their kernels.
     """
     held = jax.lax.stop_gradient(log_joint)
-    peak = held.max(0)
+    peak = held.max()
     # The maximum changes no value. It keeps XLA from working in place, where its quick code
     # generator falls back from vectors to one exponential at a time.
-    return peak, jnp.exp(log_joint - jnp.maximum(peak, held[0])[None])
+    return peak, jnp.exp(log_joint - jnp.maximum(peak, held[0]))
 
 
 def span(limit: float) -> float:

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxirt.core.bundles import choose_bundles
 from jaxirt.core.patterns import MISSING, Patterns
 
 # (chunks, persons in each). Unused chunks cost no time, so the steps can be wide, and a new sample
@@ -76,16 +77,18 @@ def pack(
 
     # Small data always get the columns for missing answers: there, compiling costs more than they.
     small = (n_chunks, size) in (LAYOUTS[0], NARROW, WIDE[0])
+    columns, gaps = _columns(n_options, incomplete | small), bool(small or incomplete.any())
+    bundles = choose_bundles(answers.shape, int(n_options.max()), len(columns[0]), gaps=gaps)
     # Short arrays stay on the host: a call moves them faster than `device_put` does.
     bulk = answers, shares.reshape(*stack, n_chunks, size)
     fields: list[Any] = [
         *(bulk if small or stack else jax.device_put(bulk)),
         group,
-        *_columns(n_options, incomplete | small),
+        *columns,
         totals,
         answered,
     ]
-    return Packed(Patterns(*fields), position)
+    return Packed(Patterns(*fields, bundles=bundles), position)
 
 
 def n_persons(patterns: Patterns) -> float:

@@ -1,0 +1,71 @@
+"""Sums over a person's answers, by looking up a few items at a time.
+
+Three items of five options have only 125 patterns. With their sums in a table, a person costs one
+addition for each such bundle, where a one-hot product costs one for nearly every option.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+# A bundle's table is built for each chunk, and so has a row for every so many persons at most.
+PERSONS_A_ROW = 10
+# On a CPU, looking up a bundle takes about as long as so many columns of a product.
+COLUMNS_A_BUNDLE = 5
+
+
+class Bundles(NamedTuple):
+    """Each has so many `items`, whose answers are digits in a `base`. With `gaps`, 0 is missing."""
+
+    items: int
+    base: int
+    gaps: bool
+
+    def digits(self, table: Float[Array, "items options *values"]) -> Float[Array, "items ..."]:
+        """A row for each digit, with zeros for those that are no option."""
+        widths = [(0, 0)] * table.ndim
+        widths[1] = int(self.gaps), self.base
+        return jnp.pad(table, widths)[:, : self.base]
+
+    def total(
+        self,
+        start: Float[Array, "*values"],
+        digits: Float[Array, "items base *values"],
+        answers: Int[Array, "items persons"],
+    ) -> Float[Array, "persons *values"]:
+        """`start`, plus the rows of `digits` for each person's answers."""
+        tables = self._by_place(digits.reshape(len(digits), self.base, -1))
+        chosen = self._by_place((answers.astype(jnp.int32) + self.gaps).clip(0, self.base - 1))
+        sums, patterns = tables[0], chosen[0]
+        for table, digit in zip(tables[1:], chosen[1:], strict=True):
+            sums = (sums[:, :, None] + table[:, None]).reshape(len(sums), -1, start.size)
+            patterns = patterns * self.base + digit
+
+        def add(total: Array, bundle: tuple[Array, Array]) -> tuple[Array, None]:
+            found = bundle[0].at[bundle[1]]
+            return total + found.get(mode="promise_in_bounds", wrap_negative_indices=False), None
+
+        # A loop adds in place, which is faster than one sum of all the lookups.
+        totals = jnp.broadcast_to(start.ravel(), (answers.shape[1], start.size))
+        return jax.lax.scan(add, totals, (sums, patterns))[0].reshape(-1, *start.shape)
+
+    def _by_place(self, by_item: Array) -> tuple[Array, ...]:
+        """The first item of every bundle, then the second, and so on. Zeros fill the last."""
+        widths = [(0, -len(by_item) % self.items), *[(0, 0)] * (by_item.ndim - 1)]
+        bundled = jnp.pad(by_item, widths).reshape(-1, self.items, *by_item.shape[1:])
+        return jnp.unstack(bundled, axis=1)
+
+
+def choose_bundles(
+    shape: tuple[int, ...], n_options: int, n_columns: int, *, gaps: bool
+) -> Bundles | None:
+    """For chunks of this shape, unless a product with so many one-hot columns is faster."""
+    (n_items, n_persons), base = shape[-2:], max(2, n_options + gaps)
+    longest = max(1, int(math.log(n_persons / PERSONS_A_ROW, base)))
+    count = math.ceil(n_items / longest)
+    if jax.default_backend() != "cpu" or COLUMNS_A_BUNDLE * count > n_columns:
+        return None
+    return Bundles(math.ceil(n_items / count), base, gaps)
