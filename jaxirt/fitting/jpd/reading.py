@@ -134,7 +134,7 @@ def _read(name: Hashable, cells: Any, declared: Responses) -> tuple[Column, np.n
 
 def _mirror(values: np.ndarray, counts: np.ndarray) -> float:
     """The sum of the two ends. A saved file holds no person's own measurement, so an end that few
-    people share is rounded outwards, to the second digit of the span.
+    people share is rounded to the second digit of the span.
     """
     ends = np.nanmin(values), np.nanmax(values)
     unit = Decimal(1).scaleb(Decimal(float(np.ptp(ends))).adjusted() - 1)
@@ -143,7 +143,9 @@ def _mirror(values: np.ndarray, counts: np.ndarray) -> float:
         exact, shared = Decimal(f"{end:.15g}"), counts[values == end].sum() >= FEWEST_SHARING
         return exact if shared or ends[0] == ends[1] else exact.quantize(unit, rounding)
 
-    return float(public(ends[0], ROUND_FLOOR) + public(ends[1], ROUND_CEILING))
+    # A count may reach zero, but a positive measurement must stay positive.
+    low = public(ends[0], ROUND_CEILING if np.nansum(values % 1) else ROUND_FLOOR)
+    return float(low + public(ends[1], ROUND_CEILING))
 
 
 def _refuse_width(width: int, limit: float) -> None:

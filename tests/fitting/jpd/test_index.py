@@ -320,6 +320,11 @@ def test_a_reversed_count_keeps_its_zeros(ratings):
     assert_array_equal(sample.values[:, -1], days)
 
 
+def test_a_reversed_measurement_stays_positive():
+    x = np.r_[0.3, np.linspace(2, 99, 200), [100] * 6]
+    assert read_sample({"a": x, "x": x}, {"reverse": ["x"]})[1].values.min(0).tolist() == [0.3, 1]
+
+
 def test_reversed_fractions_are_simulated_in_their_own_codes(ratings):
     codes = [0.1, 0.2, 0.3, 0.7]
     fit = jaxirt.fit_jpd(ratings.map(codes.__getitem__), categories=codes, reverse=["q1"])
