@@ -220,6 +220,9 @@ def patterns(
 ) -> Patterns:
     """Chunk one group's answers. Results by person keep their order, with padding at the end.
 
+    Answers run from 0 to `n_options - 1`, and -1 is missing. Nothing checks that under `jit`, and
+    any other number gives an arbitrary result.
+
     >>> patterns(jnp.array([[0, 1], [2, -1], [1, 1]]), 3).answered.tolist()
     [[3.0, 2.0]]
     """
