@@ -16,6 +16,7 @@ from jaxirt.core.families.links import Link
 from jaxirt.core.linear import contract
 from jaxirt.core.model import by_group
 from jaxirt.data.codes import listing
+from jaxirt.data.coding import Coding
 from jaxirt.data.notices import notify, quietly
 from jaxirt.data.responses import Responses
 from jaxirt.data.screening import calibration_coding
@@ -84,11 +85,7 @@ def dif(
         )
     given = anchor & (anchors is not None)
     chosen = unseen.chosen(coding, data)
-    kept = given | chosen.any(2).all(0)
-    if not (kept & ~given).any():
-        raise ValueError("No item is left to test: none was answered in every group.")
-    if skipped := coding.index()[~kept].tolist():
-        notify(f"Nobody in some group answered {listing(skipped)}, which cannot be tested.")
+    kept = given | _comparable(coding, chosen, given)
     anchor, testable = anchor[kept], ~given[kept]
     pooled = fit(data.without(skipped), model, link=link)
     if pooled.estimate is None or not pooled.converged:
@@ -115,6 +112,18 @@ def dif(
     table.insert(5, "anchor", anchor)
     table = table.reindex(coding.index())
     return table.assign(flagged=table["flagged"].eq(True), anchor=table["anchor"].eq(True))
+
+
+def _comparable(coding: Coding, chosen: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """The items that every group answered, and that vary within some group."""
+    if given.any() and (apart := unseen.unlinked(coding, chosen[:, given].any(2))):
+        raise ValueError(f"No anchor links group {listing(apart)} to group {coding.groups[0]!r}.")
+    comparable = chosen.any(2).all(0) & (chosen.sum(2) > 1).any(0)
+    if not (comparable & ~given).any():
+        raise ValueError("No item is left to test: none varies and was answered in every group.")
+    if skipped := coding.index()[~comparable & ~given].tolist():
+        notify(f"{listing(skipped)} cannot be tested: a group gave no answer, or each only one.")
+    return comparable
 
 
 def _purified(table: pd.DataFrame) -> np.ndarray:

@@ -22,6 +22,8 @@ from jaxirt.fitting.slots import Slots
 
 # A logit that leaves no probability to speak of.
 FAR = 30.0
+# The same where options compete, and a logit adds up the slopes and intercepts of many steps.
+FURTHER = 300.0
 
 
 def chosen(coding: Coding, data: Responses) -> np.ndarray:
@@ -76,8 +78,8 @@ def settle(slots: Slots, families: Sequence) -> None:
         if base in ("gpcm", "nominal"):
             # Logits are relative to option 0. Without it, the lowest seen option stands in.
             if low:
-                slots.value[g, intercepts] += FAR - slots.value[g, intercepts[low - 1]]
-            limits = {k: -FAR for k in range(1, len(seen)) if not seen[k]} | {low: FAR}
+                slots.value[g, intercepts] += FURTHER - slots.value[g, intercepts[low - 1]]
+            limits = {k: -FURTHER for k in range(1, len(seen)) if not seen[k]} | {low: FURTHER}
             for k in set(limits) - {0}:
                 slots.pin((g, intercepts[k - 1]), limits[k])
                 if base == "nominal":
@@ -115,6 +117,12 @@ def blanked(report: list[core.Quantity], coding: Coding, families: Sequence) -> 
     return jax.tree.unflatten(structure, leaves)
 
 
+def unlinked(coding: Coding, answered: np.ndarray) -> list:
+    """The groups that no chain of invariant items, the columns of `answered`, ties to the first."""
+    island = scipy.sparse.csgraph.connected_components(answered @ answered.T)[1]
+    return [label for label, n in zip(coding.groups, island, strict=True) if n != island[0]]
+
+
 def _by_item(coding: Coding) -> list[tuple[int, int, np.ndarray]]:
     """Each group and item that has unseen options, and which of its options were seen."""
     seen = {(g, j): np.ones(coding.n_options[j], bool) for g, j, _ in coding.unseen}
@@ -131,9 +139,7 @@ def _drop(slots: Slots, group: int, candidates: np.ndarray, value: float) -> Non
 
 
 def _require_links(coding: Coding, answered: np.ndarray) -> None:
-    """`answered` is groups by invariant items."""
-    island = scipy.sparse.csgraph.connected_components(answered @ answered.T)[1]
-    if apart := [label for label, n in zip(coding.groups, island, strict=True) if n != island[0]]:
+    if apart := unlinked(coding, answered):
         raise ValueError(
             f"No invariant item links group {listing(apart)} to group {coding.groups[0]!r}: nobody "
             "there answered one that the others did. Give the groups an invariant item in common, "

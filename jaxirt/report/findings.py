@@ -152,8 +152,8 @@ def _groups(e: Evidence) -> Iterator[Finding]:
     flagged = e.dif["standardised"][e.dif["flagged"].astype(bool)]
     if len(untested := e.dif.index[e.dif["p"].isna()]):
         text = (
-            f"{prose(untested, 6)} could not be tested: some group gave no answers, or a fit did "
-            "not converge, which can be a sign of a large difference."
+            f"{prose(untested, 6)} could not be tested: a group gave no answer, each gave only "
+            "one, or a fit did not converge. The last two can be signs of a large difference."
         )
         yield Finding("unchecked", REFUSED["dif"], text)
     elif flagged.empty:

@@ -101,9 +101,30 @@ def test_options_that_are_empty_by_chance_keep_the_level(repeated):
     assert np.isfinite(p).all() and np.mean(np.less(p, 0.05)) <= 0.08
 
 
-def test_an_item_that_a_group_left_out_is_named():
-    table = groups(3).assign(extra=lambda x: x["q2"].where(x["g"] == "a"))
-    with pytest.warns(jaxirt.FitWarning, match="some group answered 'extra'"):
+@pytest.mark.slow
+def test_an_empty_option_of_a_long_skewed_scale_counts_alike_at_either_end():
+    random = np.random.default_rng(0)
+    logits = 2 * random.normal(size=(8000, 1, 1)) * np.arange(11)
+    logits = logits - 2 * np.cumsum(np.r_[0, np.linspace(1, 2.6, 10)])
+    x = (logits + random.gumbel(size=(8000, 4, 11))).argmax(2)
+    x[4000:, 0] = x[4000:, 0].clip(max=9)
+    tables = (pd.DataFrame(y).assign(g=np.repeat(["a", "b"], 4000)) for y in (x, 10 - x))
+    found = [jaxirt.dif(table, "gpcm", group="g", anchors=[1, 2, 3]) for table in tables]
+    assert_allclose(*(x.loc[0, "statistic"] for x in found), atol=1e-2, equal_nan=False)
+
+
+def test_anchors_must_link_the_groups():
+    table = groups(3).assign(q8=lambda x: x["q8"].where(x["g"] == "a"))
+    with pytest.raises(ValueError, match="No anchor links group 'b'"):
+        jaxirt.dif(table, group="g", anchors=["q8"])
+
+
+@pytest.mark.parametrize(
+    "extra", [lambda x: x["q2"].where(x["g"] == "a"), lambda x: 1 * (x["g"] == "a")]
+)
+def test_an_item_that_cannot_be_tested_is_named(extra):
+    table = groups(3).assign(extra=extra)
+    with pytest.warns(jaxirt.FitWarning, match="'extra' cannot be tested"):
         found = jaxirt.dif(table, group="g")
     assert found.index[found["p"].isna()].tolist() == ["extra"]
     assert found.drop("extra").equals(jaxirt.dif(groups(3), group="g"))
