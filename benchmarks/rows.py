@@ -91,7 +91,7 @@ def _python(*arguments):
 
 
 SMALL, MEDIUM, LARGE = (810, 9, 4), (10_000, 20, 5), (100_000, 40, 5)
-PATIENCE = {("dif", LARGE): 90, ("parallel_analysis", LARGE): 20}
+PATIENCE = {("dif", LARGE): 90, ("parallel_analysis", LARGE): 35}
 CYCLE = {"method": "cycle", "n_basis": 4, "n_bins": 16, "cycles": 10}
 R_GROUPS = """multipleGroup(x, 1, factor(seq_len(nrow(x)) %% 2 == 0), 'graded',
     invariance = c(colnames(x), 'free_means', 'free_var'))"""
