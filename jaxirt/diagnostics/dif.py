@@ -87,7 +87,7 @@ def dif(
     chosen = unseen.chosen(coding, data)
     kept = given | _comparable(coding, chosen, given)
     anchor, testable = anchor[kept], ~given[kept]
-    pooled = fit(data.without(skipped), model, link=link)
+    pooled = fit(data.without(coding.index()[~kept].tolist()), model, link=link)
     if pooled.estimate is None or not pooled.converged:
         raise ValueError(f"DIF tests need a fit that converges, but {pooled.trouble}.")
 
