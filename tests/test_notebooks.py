@@ -40,6 +40,7 @@ def test_each_notebook_has_a_test_and_no_outputs():
         assert not any(cell["outputs"] for cell in code_cells(path.stem))
 
 
+@pytest.mark.slow
 def test_surprisal(run):
     found = run("surprisal")
     assert found["scopes"]["Graded"].idxmax() == "mood"
@@ -71,6 +72,7 @@ def test_joint_density(run):
     assert pain["graded"] > 0.98 and abs(pain["jpd"]) < 0.7
 
 
+@pytest.mark.slow
 def test_simulation_study(run):
     found = run("simulation_study")
     normal, skewed = (found["slopes"].loc[name] for name in ("normal", "skewed"))

@@ -52,6 +52,7 @@ def test_analyze_writes_the_librarys_results(run, tmp_path, scale, graded):
     assert_allclose(items[["slope", "se_slope"]], slopes[["estimate", "se"]], atol=1e-8)
 
 
+@pytest.mark.slow
 def test_groups_share_one_table_of_items(run, tmp_path, scale):
     scale.table.assign(site=["a", "b"] * 405).to_csv(tmp_path / "in.csv", index=False)
     assert "2 groups" in run("analyze", tmp_path / "in.csv", "--group", "site").stdout
@@ -59,6 +60,7 @@ def test_groups_share_one_table_of_items(run, tmp_path, scale):
     assert list(items.index) == list(scale.table) and items.notna().all().all()
 
 
+@pytest.mark.slow
 def test_bfi(run, tmp_path, reference):
     result = run("analyze", reference / "irt" / "data" / "bfi.csv", "--items", "N1,N2,N3,N4,N5")
     assert result.exit_code == 0 and "-21,721.378" in result.stdout

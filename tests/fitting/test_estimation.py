@@ -78,6 +78,7 @@ def test_the_default_prior_on_slopes_acts_only_beyond_four():
     assert_allclose(np.array(held.loglik)[ordinary], np.array(free.loglik)[ordinary], atol=0.005)
 
 
+@pytest.mark.slow
 def test_a_slope_that_would_run_away_rests_at_the_mode_of_its_posterior():
     x = guessed(31)
     with pytest.warns(jaxirt.FitWarning, match="grows without bound"):

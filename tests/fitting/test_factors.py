@@ -146,6 +146,7 @@ def test_anchors_fix_the_rotation(explored):
     assert_allclose(again.model.items.slope[0], rotated.model.items.slope[0], atol=0.005)
 
 
+@pytest.mark.slow
 def test_factors_that_nobody_answered_together_are_named():
     slope = np.kron(np.eye(2), [[1.8], [1.5], [1.2], [1.4]])
     table = oracles.simulate_factors(600, slope, COVARIANCE, seed=2).table.astype(float)

@@ -139,6 +139,7 @@ def test_likelihood_ratio_tests(reference):
     assert checked >= 3
 
 
+@pytest.mark.slow
 def test_exploratory_rotations(reference):
     case, fit = fitted(reference, "bfi_ne_efa2")
     check_fit(case, fit)

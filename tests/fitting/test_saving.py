@@ -91,6 +91,7 @@ def test_groups_with_an_unseen_option(reloaded):
         loaded.score(rows.assign(q6=2))
 
 
+@pytest.mark.slow
 def test_several_factors_rotated_or_not(reloaded):
     slope = np.kron(np.eye(3), [[1.8], [1.5], [1.2], [1.4]])
     table = oracles.simulate_factors(3000, slope, 0.3 + 0.7 * np.eye(3), seed=1).table

@@ -53,6 +53,7 @@ def test_the_default_beats_the_graded_model_on_bfi(reference):
     assert held_out.loc["graded", "difference"] < -0.03
 
 
+@pytest.mark.slow
 def test_scope_is_recovered():
     truth, theta = oracles.simulate(10_000, 9, 4, seed=0), np.linspace(*norm.ppf([0.05, 0.95]), 999)
     curve = np.vstack([oracles.graded(*item, theta) for item in zip(*truth[2:], strict=True)])

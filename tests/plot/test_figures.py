@@ -216,6 +216,7 @@ def test_study_plots_show_the_summary(graded):
     assert legibility.faults(figure) == legibility.faults(figures["coverage"]) == []
 
 
+@pytest.mark.slow
 def test_each_of_many_conditions_has_its_own_colour(graded):
     study = jaxirt.study(graded, n=list(range(250, 320, 10)), replications=8)
     dots = plot.recovery(study).axes[0].collections[1::2]

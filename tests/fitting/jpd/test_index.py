@@ -139,6 +139,7 @@ def test_one_order_a_graph_and_sampled_orders(ratings):
     assert (sampled["order_sd"] / truth["order_sd"]).median() == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.slow
 def test_auto_goes_by_type_and_then_by_bic(visits):
     random = np.random.default_rng(1)
     extra = {"emergency": random.poisson(0.3, 900), "stays": random.negative_binomial(1, 0.2, 900)}

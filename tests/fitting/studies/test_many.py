@@ -64,6 +64,7 @@ def test_a_bad_replication_gets_its_reason_and_spoils_no_other(stack, many):
     assert "2 converged" not in repr(many) and "8 converged" in repr(many)
 
 
+@pytest.mark.slow
 def test_side_by_side_is_the_same_as_in_turn(stack, many):
     """The path that an accelerator takes."""
     rows = [0, UNUSED, RUNAWAY, 6, 7]
