@@ -1,8 +1,6 @@
 """Tables in text: parsing their cells, and refusing rows that would be misread."""
 
 import io
-import math
-import re
 import warnings
 from collections import Counter
 from collections.abc import Collection
@@ -15,14 +13,8 @@ import pandas as pd
 
 from jaxirt.data.codes import refuse_repeats
 from jaxirt.data.layout import Row, Text, as_number, find_layout, lines, rows
+from jaxirt.data.summaries import refuse_summaries
 
-SUMMARIES = re.compile(
-    r"\s*(grand )?(totals?|sum|mean|average|median|m(in|ax)imum|gesamt|summe|mittelwert|moyenne)"
-    r"( scores?)?\W*",
-    re.IGNORECASE,
-)
-# Among fewer rows, one can be the sum of the others by chance.
-FEWEST_SUMMED = 10
 # R and pandas save their row labels under an empty name.
 ROW_LABELS = "(column 1)"
 
@@ -83,10 +75,7 @@ def parse(
         written: Any = _cells(io.BytesIO(text[offset:]), names, names, blanks, **plain)
         for name in floats:
             _numbers(written[name], marks, blanks)
-    for name in {names[0], *typed}:
-        _refuse_summary(table[name])
-    _refuse_totals(table)
-    _refuse_means(table)
+    refuse_summaries(table, {names[0], *typed})
     # A separator at the end of every line is no column.
     unnamed = [name for name, cell in zip(names, top.cells, strict=True) if not cell]
     return table.drop(columns=[name for name in unnamed if table[name].isna().all()])
@@ -163,39 +152,3 @@ def _numbers(column: pd.Series, marks: str, blanks: Collection[str]) -> tuple[pd
     best = np.array([*readings[np.argmin(words)], np.nan], object if min(words) else float)
     mark = None if words[0] == words[-1] else marks[np.argmin(words)]
     return pd.Series(best[positions], column.index), mark
-
-
-def _refuse_summary(labels: pd.Series) -> None:
-    for cell in labels.tail(3):
-        if isinstance(cell, str) and SUMMARIES.fullmatch(cell) and (labels == cell).sum() == 1:
-            raise ValueError(f"The row {cell!r} at the end is a summary, not a person. Delete it.")
-
-
-def _refuse_totals(table: pd.DataFrame) -> None:
-    """A last row that holds the sums of its columns, whatever its label."""
-    end = table.tail(3).select_dtypes("number").dropna(how="all")
-    for row in end.index[end.index >= FEWEST_SUMMED]:
-        cells = end.loc[row].dropna()
-        above = (table[name].iloc[:row] for name in cells.index)
-        # A person can equal the sum of a column that is nearly all zeros, but not exceed the rest.
-        if (
-            len(cells) > 1
-            and all(
-                math.isclose(cell, column.sum(), rel_tol=1e-3)
-                for cell, column in zip(cells, above, strict=True)
-            )
-            and (cells > table[cells.index].iloc[:row].max()).sum() > 1
-        ):
-            raise ValueError(f"Row {row + 1} holds the totals of its columns. Delete it.")
-
-
-def _refuse_means(table: pd.DataFrame) -> None:
-    """A row near the end that brings the first fraction to most of its columns."""
-    end = table.tail(8).select_dtypes("number")
-    for row in end.index[end.index >= FEWEST_SUMMED]:
-        cells = end.loc[row].dropna()
-        broken, most = cells.index[cells % 1 > 0], max(2, len(cells) / 2)
-        if len(broken) > most:
-            if sum(not (table[name].iloc[:row] % 1).any() for name in broken) > most:
-                raise ValueError(f"Row {row + 1} holds fractions, like a row of means. Delete it.")
-            return

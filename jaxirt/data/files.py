@@ -10,7 +10,7 @@ import pandas as pd
 
 from jaxirt.data import delimited, formats
 from jaxirt.data.codes import BLANKS, as_code, many, require
-from jaxirt.data.missing_codes import likely_missing_codes
+from jaxirt.data.groups import absent_labels
 from jaxirt.data.responses import ByItem, Responses
 
 READING = ("sep", "decimal", "encoding", "header", "skip", "sheet")
@@ -34,9 +34,7 @@ def read(path: str | os.PathLike, **options: Any) -> Responses:
     reading = {name: options.pop(name) for name in READING if name in options}
     options = {name: value for name, value in options.items() if value is not None}
     table = open_table(path, options, **reading)
-    if "item" in options or "response" in options or all(name in table for name in LONG.values()):
-        return Responses.from_long(table, **options)
-    return Responses(table, **options)
+    return (Responses.from_long if _is_long(table, options) else Responses)(table, **options)
 
 
 def read_table(
@@ -110,7 +108,7 @@ def open_table(
         if suffix in formats.TYPED:
             table, labels = formats.typed_table(path, encoding)
             # An index is the ids already, unless its name is given a role or the table is long.
-            long = "resp" in table or "response" in options
+            long = _is_long([*table, table.index.name], options)
             if table.index.name in (typed if long else named) - {None, *table}:
                 table = table.reset_index()
             for name in labels:
@@ -141,6 +139,11 @@ def open_table(
     return table
 
 
+def _is_long(columns: Collection, options: Mapping) -> bool:
+    usual = (options.get(role) or name for role, name in LONG.items())
+    return "item" in options or "response" in options or all(name in columns for name in usual)
+
+
 def _blanks(options: Mapping) -> frozenset[str]:
     """The text that is a missing value in every column."""
     missing = options.get("missing")
@@ -168,8 +171,8 @@ def _labelled(column: pd.Series, labels: dict, options: Mapping) -> Any:
     shown = {code: labels.get(as_code(code), code) for code in sorted(column.dropna().unique())}
     if name == options.get("group"):
         # Under its label, a code for no answer would pass for a group.
-        apart = likely_missing_codes(list(map(as_code, shown)))
-        shown |= {code: code for code in shown if code in apart and code in missing}
+        absent = absent_labels(set(map(as_code, shown)), set(missing))
+        shown |= {code: code for code in shown if code in absent}
     if name in (options.get("group"), options.get("item")):
         return pd.Categorical(column.map(shown), list(dict.fromkeys(shown.values())))
     if any(isinstance(code, str) and code in labels.values() for code in (*categories, *key)):

@@ -21,7 +21,7 @@ def find_groups(name: Hashable, column: Any, missing: Sequence) -> tuple[np.ndar
             f"Column {name!r} has {len(values):,} labels, and there can be {MAX_GROUPS} groups."
         )
     found = [_as_label(value) for value in values.tolist()]
-    absent = _absent(set(found), set(map(as_code, missing)))
+    absent = absent_labels(set(found), set(map(as_code, missing)))
     if isinstance(column.dtype, pd.CategoricalDtype):
         order = list(map(_as_label, column.dtype.categories))
     else:
@@ -46,7 +46,7 @@ def spelled_as(groups: Sequence, value: Any) -> Hashable:
     return alike[0] if len(alike) == 1 else label
 
 
-def _absent(labels: set, missing: set) -> set:
+def absent_labels(labels: set, missing: set) -> set:
     """The items' `missing` numbers mark no group if they stand apart: a 9 may be the ninth site."""
     numbers = set(filter(is_number, map(_meaning, labels)))
     among_words = numbers <= missing and len(numbers) < len(labels)

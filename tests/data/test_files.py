@@ -105,6 +105,8 @@ def test_compressed_text(saved):
         ("who,a,b\nx,1,2\ny,0,1\nTotal,1,3\n", "'Total' at the end is a summary"),
         ("a,b,id\n" + "1,2,x\n0,1,y\n" * 6 + "6,18,\n", "Row 13 holds the totals"),
         ("id,a,b,c\n" + "x,1,2,0\ny,0,1,1\n" * 6 + "M,.5,1.5,.5\nN,12,12,12\n", "Row 13 .* means"),
+        ("id,a,b\n" + "x,1,2\ny,0,3\n" * 6 + "Max,1,3\n", "'Max' at the end holds the extremes"),
+        ("id,a,b\n" + "x,1,2\ny,0,3\n" * 6 + "MIN:,0,2\n", "'MIN:' at the end holds the extremes"),
         ("a\tn\n1,5\t1.200\n2,25\t950\n", "'n' holds '1.200'.*decimal="),
         ("a;n\n1.5;1,200\n2.25;950\n", "'n' holds '1,200'.*decimal="),
         ("a;n\n1;1.000\n2;20\n", "'n' holds '1.000'.*decimal="),
@@ -117,6 +119,16 @@ def test_compressed_text(saved):
 def test_bad_files_name_the_cause(saved, content, message):
     with pytest.raises(ValueError, match=message):
         jaxirt.read(saved(content))
+
+
+def test_a_last_person_may_be_called_max(saved):
+    data = jaxirt.read(saved("id,a,b\n" + "x,1,2\ny,0,3\n" * 6 + "Max,1,2\n"), id="id")
+    assert data.ids[-1] == "Max"
+
+
+def test_a_file_is_long_under_its_own_name_for_the_ids(saved):
+    data = jaxirt.read(saved("who,item,resp\nx,a,1\nx,b,0\ny,a,0\n"), id="who")
+    assert (data.items, data.ids.tolist()) == (("a", "b"), ["x", "y"])
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "sav", "dta", "parquet", "xls"])
