@@ -183,7 +183,7 @@ class _Refits:
         """A model, and its size. An empty option is evidence too, so its parameters count."""
         slots = self.pooled.setup.slots.released(self.values)
         constraints.constrain(slots, families=self.families, invariant=invariant)
-        size = len(np.unique(slots.tie[~slots.pinned]))
+        size = slots.n_free
         own = tuple(tuple(cell) for cell in self.empty if not invariant[cell[1]])
         slots.coding = dataclasses.replace(slots.coding, unseen=own)
         unseen.settle(slots, self.families)

@@ -7,7 +7,6 @@ import numpy as np
 
 from jaxirt.data.codes import listing, require
 from jaxirt.fitting import families as named
-from jaxirt.fitting import unseen
 from jaxirt.fitting.slots import LATENT, Selector, Slots
 
 
@@ -50,7 +49,6 @@ def constrain(
     if (slots.value != slots.start).any():
         _keep_intercepts_in_order(slots, families)
         _keep_covariances_possible(slots)
-    unseen.settle(slots, families)
 
 
 def _fix(slots: Slots, values: Mapping[Selector, float]) -> None:

@@ -184,7 +184,7 @@ class Slots:
 
     @property
     def n_free(self) -> int:
-        return int(self.index.max()) + 1
+        return int(np.count_nonzero(np.bincount(self.tie[~self.pinned])))
 
     def parameters(self) -> tuple[core.ParameterMap, np.ndarray]:
         """The core's form of the constraints, and the starting vector."""

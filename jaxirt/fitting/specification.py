@@ -84,6 +84,7 @@ class Specification:
             anchors={k: v for anchor in self.known.values() for k, v in anchor.values.items()},
             **{name: self.options[name] for name in ("fixed", "equal", "free")},
         )
+        unseen.settle(slots, self.families)
         parameters, u = slots.parameters()
         penalty, u = parse_priors(self.options["priors"], slots, u)
         identification.require_identified(slots, has_priors=are_informative(penalty))
