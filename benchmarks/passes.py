@@ -48,7 +48,7 @@ def main():
         one, four = fastest(partial(run, 1), partial(run, 4))
         assert run(4).solution.evaluations == 4
         each, nodes = (four - one) / 3, estimate.plan.size
-        work = 4 * shape[0] * estimate.problem.data.column_item.size * nodes
+        work = 4 * shape[0] * shape[1] * (shape[2] - 1) * nodes
         cells = nodes, estimate.passes, f"{1e3 * each:.3g}", f"{work / each / best:.0%}"
         line(" x ".join(f"{n:,}" for n in shape), *map(str, cells))
 

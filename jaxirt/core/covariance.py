@@ -8,12 +8,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxirt.core.blocks import Blocks, diagonal_blocks
+from jaxirt.core.forms.form import Lookup
+from jaxirt.core.forms.listed import Listed
 from jaxirt.core.likelihood import expected_counts, tabulate
 from jaxirt.core.linear import contract
 from jaxirt.core.marginal import Problem
 from jaxirt.core.model import Model, by_group
 from jaxirt.core.parameters import FIXED, fold, fold_blocks
-from jaxirt.core.patterns import Chunk, Lookup
+from jaxirt.core.patterns import Chunk
 from jaxirt.core.quadrature import Grid
 from jaxirt.core.sampled import Sampled
 
@@ -68,7 +70,7 @@ def item_information(
     Parameters that several items share are left out.
     """
     data, grid, index = problem.data, problem.rule, problem.parameters.items
-    if not (data.sparse and isinstance(grid, Grid)):
+    if not (isinstance(form := data.form, Listed) and isinstance(grid, Grid)):
         raise ValueError("The information by item needs sparse data and a Grid.")
     model, (_, n_items, width) = problem.parameters(u), index.shape
     tables = tabulate(model, data, grid)
@@ -77,10 +79,10 @@ def item_information(
     spread = contract("gjkqs,gjkqt->gjst", counts[..., None] * scores, scores)
 
     def add(chunk: Chunk, squares: Array) -> Array:
-        item, option = (x[chunk.answers.column] for x in (chunk.column_item, chunk.column_option))
-        posterior = chunk.by_entry(grid.posterior(chunk.own(tables), chunk).T)
+        item, option = (x[chunk.answers.column] for x in (form.item, form.option))
+        posterior = chunk.answers.spread(grid.posterior(chunk.own(tables), chunk).T)
         mean = (posterior[..., None] * scores[chunk.group, item, option]).sum(1)
-        weights = chunk.by_entry(jnp.stack([chunk.weights, squares], axis=1))
+        weights = chunk.answers.spread(jnp.stack([chunk.weights, squares], axis=1))
         outer = contract("ew,es,et->ewst", weights, mean, mean)
         return (
             jnp.zeros((*index.shape[:2], *outer.shape[1:]), u.dtype)

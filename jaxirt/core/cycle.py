@@ -9,9 +9,10 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxirt.core.bspline import Basis
 from jaxirt.core.families.spline import Spline
+from jaxirt.core.forms.form import Lookup
 from jaxirt.core.index import index_scores
 from jaxirt.core.linear import contract
-from jaxirt.core.patterns import Chunk, Lookup, Patterns
+from jaxirt.core.patterns import Chunk, Patterns
 from jaxirt.core.ranks import percent_ranks
 from jaxirt.core.scope import arc_length
 from jaxirt.core.smoothing import binned_surprisals, smooth_surprisals

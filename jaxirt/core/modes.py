@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from jaxirt.core.forms.form import MISSING
 from jaxirt.core.implicit import constant, stationary
 from jaxirt.core.information import information
 from jaxirt.core.model import Model
 from jaxirt.core.optimize import minimize
-from jaxirt.core.patterns import MISSING, Chunk, Patterns
+from jaxirt.core.patterns import Chunk, Patterns
 
 
 class Modes(NamedTuple):

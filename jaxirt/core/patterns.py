@@ -1,8 +1,7 @@
 """Answers in chunks, laid out for quick sums over each person's answers."""
 
-import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -11,32 +10,11 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxirt.core.arrays import AnyArray
-from jaxirt.core.bundles import Bundles, choose_bundles
+from jaxirt.core.forms.bundles import fastest_form
+from jaxirt.core.forms.form import MISSING, Form, Lookup
+from jaxirt.core.forms.listed import Listed
+from jaxirt.core.forms.one_hot import OneHot
 from jaxirt.core.linear import contract, rows
-
-MISSING = -1
-
-
-class Lookup(NamedTuple):
-    """A table by item and option, in the form that its patterns can add up.
-
-    For a one-hot product, that is differences from everyone choosing the first options.
-    """
-
-    offset: Float[Array, "*values"]
-    # With the columns last, XLA's CPU backend gives the product to its faster kernels.
-    change: Float[Array, "..."]
-
-
-class Entries(NamedTuple):
-    """Answers as a list: each one's column, and its person's place in the chunk.
-
-    A place past the chunk's end marks padding. Every option has a column, and `Lookup.change` has
-    the columns first.
-    """
-
-    column: Int[AnyArray, "*chunks entries"]
-    person: Int[AnyArray, "*chunks entries"]
 
 
 class Chunk(eqx.Module):
@@ -49,19 +27,8 @@ class Chunk(eqx.Module):
     weights: Float[Array, " persons"]
     group: Int[Array, ""]
     number: Int[Array, ""]
-    column_item: Int[Array, " columns"]
-    column_option: Int[Array, " columns"]
+    form: Form
     single: bool = eqx.field(static=True, default=False)
-    bundles: Bundles | None = eqx.field(static=True, default=None)
-
-    def one_hot(self, *, constant: bool = False) -> Float[Array, "columns persons"]:
-        """With `constant`, a column of ones comes last."""
-        item, option = (
-            jnp.pad(x, (0, int(constant))) for x in (self.column_item, self.column_option)
-        )
-        last = np.arange(len(item)) >= len(self.column_item)
-        chosen = (rows(self.answers, item) == option[:, None]) | last[:, None]
-        return chosen.astype(jnp.float32 if self.single else self.weights.dtype)
 
     def total(self, lookup: Lookup) -> Float[Array, "... persons"]:
         """For each person, the sum of the table's entries for the options that they chose."""
@@ -76,57 +43,22 @@ class Chunk(eqx.Module):
         self, values: Float[Array, "items *values"]
     ) -> Float[Array, "*values persons"]:
         """For each person, the sum over the items that they answered."""
-        if isinstance(self.answers, Entries):
-            totals = self._by_person(values[self.column_item[self.answers.column]])
-            return jnp.moveaxis(totals, 0, -1)
+        if isinstance(self.form, Listed):
+            return self.total(Lookup(jnp.zeros_like(values[0]), values[self.form.item]))
         return contract("j...,jn->...n", values, (self.answers != MISSING).astype(values.dtype))
-
-    def by_entry(self, values: Float[Array, "persons *values"]) -> Float[Array, "entries *values"]:
-        """The value of each entry's person, or zero for padding."""
-        return values.at[self.answers.person].get(mode="fill", fill_value=0)
 
     def tally(self, values: Float[Array, "values persons"]) -> Lookup:
         """The transpose of `total`: weighted sums of values over the persons in each column."""
-        values = values * self.weights[None]
-        if isinstance(self.answers, Entries):
-            columns = self.answers.column, len(self.column_item)
-            return Lookup(values.sum(1), jax.ops.segment_sum(self.by_entry(values.T), *columns))
-        if self.bundles:
-            total = functools.partial(self.bundles.total, answers=self.answers)
-            digits = jnp.zeros((len(self.answers), self.bundles.base, len(values)), values.dtype)
-            return Lookup(*jax.vjp(total, values[:, 0], digits)[1](values.T))
-        return Lookup(values.sum(1), contract("vn,cn->vc", values, self.one_hot()))
+        return self.form.tally(values * self.weights[None], self.answers)
 
     def own[T](self, by_group: T) -> T:
         """This chunk's slice of arrays that have a group axis."""
         return jax.tree.map(lambda x: rows(x, self.group), by_group)
 
     def _total(self, lookup: Lookup) -> tuple[Array, int]:
-        """The totals as they come, and the axis that has the persons."""
-        offset, change = (x.astype(jnp.float32) if self.single else x for x in lookup)
-        if isinstance(self.answers, Entries):
-            return offset[None] + self._by_person(change[self.answers.column]), 0
-        if self.bundles:
-            return self.bundles.total(offset, change, self.answers), 0
-        # A column that everybody has puts the offset into the product, and spares a sweep.
-        change = jnp.concatenate([change, offset[..., None]], axis=-1)
-        sums = _pick(change.reshape(offset.size, -1), self.one_hot(constant=True))
-        return sums.reshape(*offset.shape, -1), -1
-
-    def _by_person(self, by_entry: Array) -> Array:
-        return jax.ops.segment_sum(by_entry, self.answers.person, len(self.weights), True)
-
-
-@jax.custom_jvp
-def _pick(table: Float[Array, "values columns"], one_hot: Array) -> Float[Array, "values persons"]:
-    return contract("vc,cn->vn", table, one_hot)
-
-
-@_pick.defjvp
-def _pick_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
-    """The gradient comes out with the columns first, and so XLA need not turn the one-hot round."""
-    turned = jax.lax.optimization_barrier(tangents[0].T)
-    return _pick(*primals), contract("cv,cn->vn", turned, primals[1])
+        if self.single:
+            lookup = Lookup(*(x.astype(jnp.float32) for x in lookup))
+        return self.form.total(lookup, self.answers)
 
 
 class Patterns(eqx.Module):
@@ -134,22 +66,18 @@ class Patterns(eqx.Module):
 
     `answers` is chunks by items by persons or, where few items are answered, `Entries`. Options
     count from 0, and -1 is a missing answer. Each chunk belongs to one group. A chunk of group -1
-    is skipped at no cost, so data sets of many sizes can share one compiled program. The one-hot
-    expansion has a column for each listed pair of item and option; these must cover every answer,
-    missing ones too, other than an item's first option. `bundles` replace that expansion, and
-    must cover every answer too. With `single`, a chunk is worked through in float32, and the chunks
-    are added up in the precision of the weights.
+    is skipped at no cost, so data sets of many sizes can share one compiled program. The `form`
+    adds up tables over the answers, and must cover every one. With `single`, a chunk is worked
+    through in float32, and the chunks are added up in the precision of the weights.
     """
 
     answers: Any
     weights: Float[AnyArray, "*replications chunks persons"]
     group: Int[AnyArray, " chunks"]
-    column_item: Int[AnyArray, " columns"]
-    column_option: Int[AnyArray, " columns"]
+    form: Form
     size: Float[AnyArray, "*replications groups"]
     answered: Float[AnyArray, "*replications groups items"]
     single: bool = eqx.field(static=True, default=False)
-    bundles: Bundles | None = eqx.field(static=True, default=None)
 
     @property
     def rounding(self) -> float:
@@ -158,23 +86,14 @@ class Patterns(eqx.Module):
 
     @property
     def sparse(self) -> bool:
-        return isinstance(self.answers, Entries)
+        return isinstance(self.form, Listed)
 
     def lookup(self, table: Float[Array, "items options *values"]) -> Lookup:
         """Prepare a table for `Chunk.total`."""
-        if self.sparse:
-            return Lookup(jnp.zeros_like(table[0, 0]), table[self.column_item, self.column_option])
-        if self.bundles:
-            return Lookup(jnp.zeros_like(table[0, 0]), self.bundles.digits(table))
-        # Last comes any answer that is no option: it takes back its share of the offset.
-        first, option, last = table[:, :1], self.column_option, table.shape[1]
-        changes = jnp.concatenate([table - first, -first], axis=1).reshape(-1, *table.shape[2:])
-        option = jnp.where((option == MISSING) | (option > last), last, option)
-        change = rows(changes, self.column_item * (last + 1) + option)
-        return Lookup(table[:, 0].sum(0), jnp.moveaxis(change, 0, -1))
+        return self.form.lookup(table)
 
     def by_option(self, sums: Lookup, n_options: int) -> Float[Array, "items options *values"]:
-        """The transpose of `lookup`: turn sums by one-hot column into sums by item and option."""
+        """The transpose of `lookup`: turn sums by column into sums by item and option."""
         shape = (self.answered.shape[1], n_options, *sums.offset.shape)
         table = jax.ShapeDtypeStruct(shape, sums.offset.dtype)
         return jax.linear_transpose(self.lookup, table)(sums)[0]
@@ -195,8 +114,7 @@ class Patterns(eqx.Module):
         @jax.jit
         def numbered(index: Array) -> Any:
             answers, weights, group, *extra = jax.tree.map(lambda x: rows(x, index), stacks)
-            columns = self.column_item, self.column_option
-            chunk = Chunk(answers, weights, group, index, *columns, self.single, self.bundles)
+            chunk = Chunk(answers, weights, group, index, self.form, self.single)
             return function(chunk, *extra)
 
         def step(total: Any, index: Array) -> tuple[Any, Any]:
@@ -233,13 +151,12 @@ def patterns(
     padding = -n_persons % n_chunks
     options = np.array([MISSING, *range(1, n_options)], np.int8)
     chunks = jnp.pad(answers, ((0, padding), (0, 0))).reshape(n_chunks, -1, n_items).mT
+    product = OneHot(jnp.repeat(jnp.arange(n_items), n_options), jnp.tile(options, n_items))
     return Patterns(
         answers=chunks,
         weights=jnp.pad(weights, (0, padding)).reshape(n_chunks, -1),
         group=jnp.zeros(n_chunks, int),
-        column_item=jnp.repeat(jnp.arange(n_items), n_options),
-        column_option=jnp.tile(options, n_items),
+        form=fastest_form(chunks.shape, n_options, product, gaps=True),
         size=weights.sum()[None],
         answered=contract("n,nj->j", weights, (answers != MISSING).astype(weights.dtype))[None],
-        bundles=choose_bundles(chunks.shape, n_options, n_items * n_options, gaps=True),
     )

@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxirt.core.forms.form import Lookup
 from jaxirt.core.linear import contract
 from jaxirt.core.model import Model
-from jaxirt.core.patterns import Chunk, Lookup, Patterns
+from jaxirt.core.patterns import Chunk, Patterns
 
 # Nodes are `BEND * sinh(t / BEND)` for equally spaced t: nearly even where people are, and wider
 # apart in the tails. The map is analytic, so the error still falls exponentially with the spacing.

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxirt.core.forms.form import MISSING
 from jaxirt.core.items import Items
 from jaxirt.core.linear import contract
 from jaxirt.core.model import Model, by_group
-from jaxirt.core.patterns import MISSING, Chunk, Patterns
+from jaxirt.core.patterns import Chunk, Patterns
 from jaxirt.core.tallies import chosen_values, pair_correlations, pair_sums
 
 # With one factor, curves are tabulated at this many points and interpolated, to about 1e-4.

@@ -9,8 +9,9 @@ import numpy as np
 from jax.scipy.special import erfinv, logit
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxirt.core.forms.form import MISSING
 from jaxirt.core.linear import contract
-from jaxirt.core.patterns import MISSING, Chunk, Patterns
+from jaxirt.core.patterns import Chunk, Patterns
 from jaxirt.core.tallies import chunk_counts, option_counts, pair_sums
 
 

@@ -5,8 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from jaxirt.core.forms.form import MISSING
 from jaxirt.core.linear import contract
-from jaxirt.core.patterns import MISSING, Chunk, Patterns
+from jaxirt.core.patterns import Chunk, Patterns
 
 
 def option_counts(data: Patterns, n_options: int) -> Float[Array, "items options"]:

@@ -7,8 +7,10 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxirt.core.bundles import choose_bundles
-from jaxirt.core.patterns import MISSING, Patterns
+from jaxirt.core.forms.bundles import fastest_form
+from jaxirt.core.forms.form import MISSING
+from jaxirt.core.forms.one_hot import OneHot
+from jaxirt.core.patterns import Patterns
 
 # (chunks, persons in each). Unused chunks cost no time, so the steps can be wide, and a new sample
 # size seldom compiles anything. Past the last, the number of chunks doubles.
@@ -77,18 +79,12 @@ def pack(
 
     # Small data always get the columns for missing answers: there, compiling costs more than they.
     small = (n_chunks, size) in (LAYOUTS[0], NARROW, WIDE[0])
-    columns, gaps = _columns(n_options, incomplete | small), bool(small or incomplete.any())
-    bundles = choose_bundles(answers.shape, int(n_options.max()), len(columns[0]), gaps=gaps)
+    product, gaps = _one_hot(n_options, incomplete | small), bool(small or incomplete.any())
+    form = fastest_form(answers.shape, int(n_options.max()), product, gaps=gaps)
     # Short arrays stay on the host: a call moves them faster than `device_put` does.
     bulk = answers, shares.reshape(*stack, n_chunks, size)
-    fields: list[Any] = [
-        *(bulk if small or stack else jax.device_put(bulk)),
-        group,
-        *columns,
-        totals,
-        answered,
-    ]
-    return Packed(Patterns(*fields, bundles=bundles), position)
+    fields: Any = *(bulk if small or stack else jax.device_put(bulk)), group, form, totals, answered
+    return Packed(Patterns(*fields), position)
 
 
 def n_persons(patterns: Patterns) -> float:
@@ -98,7 +94,7 @@ def n_persons(patterns: Patterns) -> float:
 
 def is_small(patterns: Patterns) -> bool:
     """Whether a pass takes so little time that compiling it matters more."""
-    return patterns.weights.shape == LAYOUTS[0] and patterns.column_item.size <= 320
+    return patterns.weights.shape == LAYOUTS[0] and patterns.form.n_columns <= 320
 
 
 def _layouts(n_columns: int, narrow: bool, stacked: bool) -> Sequence[tuple[int, int]]:
@@ -134,12 +130,12 @@ def _merged(
     return options[:, example], np.bincount(position, weights), position
 
 
-def _columns(n_options: np.ndarray, incomplete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The item and option of each one-hot column."""
+def _one_hot(n_options: np.ndarray, incomplete: np.ndarray) -> OneHot:
     exists = np.arange(n_options.max()) < n_options[:, None]
     exists[:, 0] = incomplete
     item, option = np.nonzero(exists)
     option[option == 0] = MISSING
     # Spare columns keep the shape when an option goes unused. Option 0 changes nothing.
     spare = np.zeros(-len(item) % len(n_options), int)
-    return np.concatenate([item, spare]), np.concatenate([option, spare]).astype(np.int8)
+    columns: Any = np.concatenate([item, spare]), np.concatenate([option, spare]).astype(np.int8)
+    return OneHot(*columns)

@@ -6,7 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxirt.core.patterns import Entries, Patterns
+from jaxirt.core.forms.listed import Entries, Listed
+from jaxirt.core.patterns import Patterns
 from jaxirt.data.packing import Packed
 
 # Long data stay a list if their table would have more cells than this, and fewer of them filled.
@@ -55,12 +56,13 @@ def pack_sparse(
     entries[0].flat[place] = ((n_options.cumsum() - n_options)[item] + option)[order]
     entries[1].flat[place] = position[person[order]] % size
     cell = membership[person] * len(listed) + item
+    columns: Any = np.nonzero(np.arange(n_options.max()) < n_options[:, None])
     fields: list[Any] = [
         *jax.device_put(
             (Entries(*entries), np.bincount(position, weights, n_chunks * size).reshape(-1, size))
         ),
         np.append(groups, np.full(n_chunks - len(groups), -1)),
-        *np.nonzero(np.arange(n_options.max()) < n_options[:, None]),
+        Listed(*columns, n_persons=size),
         np.bincount(membership, weights, n_groups),
         np.bincount(cell, weights[person], n_groups * len(listed)).reshape(n_groups, -1),
     ]

@@ -11,7 +11,8 @@ import pandas as pd
 from jaxtyping import Array
 
 from jaxirt import core
-from jaxirt.core.patterns import MISSING, Chunk
+from jaxirt.core.forms.form import MISSING
+from jaxirt.core.patterns import Chunk
 from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses, as_responses
 from jaxirt.fitting import index_scores

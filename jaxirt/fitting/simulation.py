@@ -11,7 +11,7 @@ import pandas as pd
 from jaxtyping import Array
 
 from jaxirt import core
-from jaxirt.core.patterns import MISSING
+from jaxirt.core.forms.form import MISSING
 from jaxirt.data.codes import is_number, listing, require
 from jaxirt.data.coding import Item
 from jaxirt.data.groups import spelled_as

@@ -12,7 +12,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxirt import core
-from jaxirt.core.patterns import MISSING
+from jaxirt.core.forms.form import MISSING
 from jaxirt.data.codes import is_number
 from jaxirt.data.coding import Coding
 from jaxirt.data.packing import pack

@@ -6,7 +6,8 @@ import pandas as pd
 from jaxtyping import Array
 
 from jaxirt import core
-from jaxirt.core.patterns import Chunk, Lookup
+from jaxirt.core.forms.form import Lookup
+from jaxirt.core.patterns import Chunk
 from jaxirt.fitting import scoring
 from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.programs import compiled

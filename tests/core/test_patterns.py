@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from jaxirt import core
-from jaxirt.core.bundles import Bundles, choose_bundles
+from jaxirt.core.forms.bundles import Bundles, fastest_form
+from jaxirt.core.forms.one_hot import OneHot
 
 
 @jax.jit
@@ -30,9 +31,11 @@ def test_bundles_and_the_product_add_up_the_chosen_rows(n_items, n_options, leng
     random, width = np.random.default_rng(n_items), n_options + unused
     answers, weights = random.integers(-int(gaps), n_options, (30, n_items)), random.random(30)
     table, values = random.normal(size=(n_items, width, 4)), random.normal(size=(30, 2))
+    columns = np.indices((n_items, n_options)).reshape(2, -1)
+    product = OneHot(columns[0], np.where(columns[1], columns[1], -1))
     data = dataclasses.replace(
         core.patterns(answers, n_options, weights=weights, chunk_size=15),
-        bundles=Bundles(length, n_options + gaps, gaps) if length else None,
+        form=Bundles(n_items, length, n_options + gaps, gaps) if length else product,
     )
     totals, peaks, counts, sizes = sums(data, jnp.array(table), jnp.array(values))
 
@@ -45,6 +48,10 @@ def test_bundles_and_the_product_add_up_the_chosen_rows(n_items, n_options, leng
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="Accelerators always take the product")
 def test_bundles_are_even_and_give_way_where_one_item_has_far_more_options():
-    assert choose_bundles((40, 4096), 5, 160, gaps=False) == (3, 5, False)
-    assert choose_bundles((10, 4096), 2, 20, gaps=False) == (5, 2, False)
-    assert choose_bundles((50, 4096), 101, 150, gaps=False) is None
+    def form(n_items, n_options, n_columns):
+        product = OneHot(*np.zeros((2, n_columns), int))
+        return fastest_form((n_items, 4096), n_options, product, gaps=False)
+
+    assert form(40, 5, 160) == Bundles(40, 3, 5, False)
+    assert form(10, 2, 20) == Bundles(10, 5, 2, False)
+    assert isinstance(form(50, 101, 150), OneHot)

@@ -5,11 +5,14 @@ addition for each such bundle, where a one-hot product costs one for nearly ever
 """
 
 import math
-from typing import NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
+
+from jaxirt.core.forms.form import Form, Lookup
+from jaxirt.core.forms.one_hot import OneHot
 
 # A bundle's table is built for each chunk, and so has a row for every so many persons at most.
 PERSONS_A_ROW = 10
@@ -17,27 +20,30 @@ PERSONS_A_ROW = 10
 COLUMNS_A_BUNDLE = 5
 
 
-class Bundles(NamedTuple):
-    """Each has so many `items`, whose answers are digits in a `base`. With `gaps`, 0 is missing."""
+class Bundles(Form):
+    """Each has `length` of the items, whose answers are digits in a `base`.
 
-    items: int
-    base: int
-    gaps: bool
+    With `gaps`, the digit 0 is a missing answer.
+    """
 
-    def digits(self, table: Float[Array, "items options *values"]) -> Float[Array, "items ..."]:
+    n_items: int = eqx.field(static=True)
+    length: int = eqx.field(static=True)
+    base: int = eqx.field(static=True)
+    gaps: bool = eqx.field(static=True)
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_items * (self.base - self.gaps)
+
+    def lookup(self, table: Float[Array, "items options *values"]) -> Lookup:
         """A row for each digit, with zeros for those that are no option."""
         widths = [(0, 0)] * table.ndim
         widths[1] = int(self.gaps), self.base
-        return jnp.pad(table, widths)[:, : self.base]
+        return Lookup(jnp.zeros_like(table[0, 0]), jnp.pad(table, widths)[:, : self.base])
 
-    def total(
-        self,
-        start: Float[Array, "*values"],
-        digits: Float[Array, "items base *values"],
-        answers: Int[Array, "items persons"],
-    ) -> Float[Array, "persons *values"]:
-        """`start`, plus the rows of `digits` for each person's answers."""
-        tables = self._by_place(digits.reshape(len(digits), self.base, -1))
+    def total(self, lookup: Lookup, answers: Int[Array, "items persons"]) -> tuple[Array, int]:
+        start, digits = lookup
+        tables = self._by_place(digits.reshape(self.n_items, self.base, -1))
         chosen = self._by_place((answers.astype(jnp.int32) + self.gaps).clip(0, self.base - 1))
         sums, patterns = tables[0], chosen[0]
         for table, digit in zip(tables[1:], chosen[1:], strict=True):
@@ -50,22 +56,28 @@ class Bundles(NamedTuple):
 
         # A loop adds in place, which is faster than one sum of all the lookups.
         totals = jnp.broadcast_to(start.ravel(), (answers.shape[1], start.size))
-        return jax.lax.scan(add, totals, (sums, patterns))[0].reshape(-1, *start.shape)
+        return jax.lax.scan(add, totals, (sums, patterns))[0].reshape(-1, *start.shape), 0
+
+    def tally(
+        self, values: Float[Array, "values persons"], answers: Int[Array, "items persons"]
+    ) -> Lookup:
+        blank = Lookup(
+            values[:, 0], jnp.zeros((self.n_items, self.base, len(values)), values.dtype)
+        )
+        return jax.vjp(lambda lookup: self.total(lookup, answers)[0], blank)[1](values.T)[0]
 
     def _by_place(self, by_item: Array) -> tuple[Array, ...]:
         """The first item of every bundle, then the second, and so on. Zeros fill the last."""
-        widths = [(0, -len(by_item) % self.items), *[(0, 0)] * (by_item.ndim - 1)]
-        bundled = jnp.pad(by_item, widths).reshape(-1, self.items, *by_item.shape[1:])
+        widths = [(0, -len(by_item) % self.length), *[(0, 0)] * (by_item.ndim - 1)]
+        bundled = jnp.pad(by_item, widths).reshape(-1, self.length, *by_item.shape[1:])
         return jnp.unstack(bundled, axis=1)
 
 
-def choose_bundles(
-    shape: tuple[int, ...], n_options: int, n_columns: int, *, gaps: bool
-) -> Bundles | None:
-    """For chunks of this shape, unless a product with so many one-hot columns is faster."""
+def fastest_form(shape: tuple[int, ...], n_options: int, product: OneHot, *, gaps: bool) -> Form:
+    """Bundles for chunks of this shape, unless the `product` is faster."""
     (n_items, n_persons), base = shape[-2:], max(2, n_options + gaps)
     longest = max(1, int(math.log(n_persons / PERSONS_A_ROW, base)))
     count = math.ceil(n_items / longest)
-    if jax.default_backend() != "cpu" or COLUMNS_A_BUNDLE * count > n_columns:
-        return None
-    return Bundles(math.ceil(n_items / count), base, gaps)
+    if jax.default_backend() != "cpu" or COLUMNS_A_BUNDLE * count > product.n_columns:
+        return product
+    return Bundles(n_items, math.ceil(n_items / count), base, gaps)

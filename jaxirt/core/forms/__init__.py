@@ -1,0 +1,1 @@
+"""Ways to add up a table over the answers that each person gave."""
