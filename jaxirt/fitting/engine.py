@@ -13,6 +13,7 @@ from jaxirt.core.marginal import METRIC_REACH
 from jaxirt.core.optimize import ROUND
 from jaxirt.fitting import faults, uncertainty
 from jaxirt.fitting.plans import Plan, Sampling
+from jaxirt.fitting.precision import Portable
 from jaxirt.fitting.problems import Setup
 from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.progress import advance
@@ -41,7 +42,7 @@ class Step(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Estimate:
+class Estimate(Portable):
     """A finished marginal fit. `stopped` is empty unless the optimiser or the rule fell short."""
 
     setup: Setup

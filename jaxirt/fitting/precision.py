@@ -6,9 +6,17 @@ from collections.abc import Callable
 from typing import Literal
 
 import jax
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Precision = Literal["float64", "float32"]
+
+
+class Portable:
+    """Pickles its JAX arrays as NumPy's. JAX would bring them back in float32."""
+
+    def __getstate__(self) -> dict:
+        return jax.tree.map(lambda x: np.asarray(x) if isinstance(x, jax.Array) else x, vars(self))
 
 
 def float64[**P, T](function: Callable[P, T]) -> Callable[P, T]:

@@ -27,6 +27,7 @@ from jaxirt.fitting.factors import Factors
 from jaxirt.fitting.faults import undetermined
 from jaxirt.fitting.persons import Persons
 from jaxirt.fitting.plans import Plan, population_grid
+from jaxirt.fitting.precision import Portable
 from jaxirt.fitting.programs import compiled, padded
 from jaxirt.fitting.records import Record
 from jaxirt.fitting.tables import Printable
@@ -38,7 +39,7 @@ _slopes = compiled(report_slopes)
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Fit(Persons, Checks, Printable):
+class Fit(Persons, Checks, Printable, Portable):
     """A calibrated model. Methods that take `data` use the calibration data when given none.
 
     With several groups, curves, scopes and information are those of the first. `grouped` is `model`

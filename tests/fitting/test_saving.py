@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import zipfile
 from pathlib import Path
 
@@ -269,3 +270,10 @@ def test_version_1_items_of_every_family():
 def test_version_1_simulation_results(name, table):
     found = getattr(jaxirt.load(SAVED / f"{name}.jaxirt"), table)().select_dtypes(float)
     assert_allclose(found.head(4), pd.read_csv(SAVED / f"{name}.csv"), atol=1e-6)
+
+
+def test_a_pickled_fit_keeps_its_precision(scale):
+    fit = jaxirt.fit(scale.table)
+    scores, copy = fit.score(), pickle.loads(pickle.dumps(fit))
+    assert_frame_equal(copy.score(), scores, check_exact=True)
+    assert_frame_equal(copy.parameters(), fit.parameters(), check_exact=True)
