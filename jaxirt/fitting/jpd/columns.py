@@ -82,7 +82,7 @@ class Column:
         if self.codes is not None:
             codes = {self.mirrored(number): code for code, number in self.codes.items()}
             return pd.Series(values).map(codes).to_numpy()
-        values = self.mirrored(values)
+        values = self._restored(values)
         if self.levels and not all(float(x).is_integer() for x in (*self.levels, self.mirror or 0)):
             return values
         return values.astype(int) if self.family in COUNTS + LEVELLED else values
@@ -90,8 +90,14 @@ class Column:
     def used_codes(self) -> list:
         """The codes behind the `levels`, from lowest to highest."""
         if self.codes is None:
-            return [as_code(x) for x in sorted(map(self.mirrored, self.levels))]
+            return [as_code(x) for x in sorted(self._restored(np.array(self.levels)))]
         return [code for code, number in self.codes.items() if self.mirrored(number) in self.levels]
+
+    def _restored(self, values: np.ndarray) -> np.ndarray:
+        """`mirrored`, less the noise that two subtractions leave in a decimal such as 0.1."""
+        noisy = self.mirrored(values)
+        rounded = noisy.round(10)
+        return np.where(self.mirrored(rounded) == values, rounded, noisy)
 
     def _refuse(self, bad: np.ndarray, values: np.ndarray, why: str) -> None:
         if bad.any():

@@ -143,8 +143,9 @@ def _mirror(values: np.ndarray, counts: np.ndarray) -> float:
         exact, shared = Decimal(f"{end:.15g}"), counts[values == end].sum() >= FEWEST_SHARING
         return exact if shared or ends[0] == ends[1] else exact.quantize(unit, rounding)
 
-    # A count may reach zero, but a positive measurement must stay positive.
-    low = public(ends[0], ROUND_CEILING if np.nansum(values % 1) else ROUND_FLOOR)
+    # A pile at the top of whole numbers is a count's zeros. Anything else must stay positive.
+    piled = counts @ (values == ends[1]) > counts @ np.isfinite(values) / 10
+    low = public(ends[0], ROUND_FLOOR if piled and not np.nansum(values % 1) else ROUND_CEILING)
     return float(low + public(ends[1], ROUND_CEILING))
 
 

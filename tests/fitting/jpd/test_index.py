@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -324,6 +325,18 @@ def test_a_reversed_count_keeps_its_zeros(ratings):
 def test_a_reversed_measurement_stays_positive():
     x = np.r_[0.3, np.linspace(2, 99, 200), [100] * 6]
     assert read_sample({"a": x, "x": x}, {"reverse": ["x"]})[1].values.min(0).tolist() == [0.3, 1]
+    x = np.r_[7, np.linspace(40, 499, 200).round(), [500] * 6]
+    assert read_sample({"a": x, "x": x}, {"reverse": ["x"]})[1].values.min(0).tolist() == [7, 10]
+
+
+def test_reversed_decimals_come_back_as_they_were():
+    x = np.resize([0.1, 0.2, 0.3, 0.7], 40)
+    (_, column), sample = read_sample({"a": x, "x": x}, {"reverse": ["x"]})
+    column = dataclasses.replace(
+        column, family="ordinal", levels=(*np.unique(sample.values[:, 1]),)
+    )
+    assert column.used_codes() == [0.1, 0.2, 0.3, 0.7]
+    assert_array_equal(column.decode(sample.values[:, 1]), x)
 
 
 def test_reversed_fractions_are_simulated_in_their_own_codes(ratings):
