@@ -108,7 +108,8 @@ def dif(
             "Purification did not settle on one set of anchors. These are the last round's tests."
         )
     if failed := table.index[testable & table["statistic"].isna()].tolist():
-        notify(f"The test of {listing(failed)} is missing: a fit behind it has not converged.")
+        why = f": {refits.fault}" * bool(refits.fault)
+        notify(f"The test of {listing(failed)} is missing, as a fit has not converged{why}.")
     table.insert(5, "anchor", anchor)
     table = table.reindex(coding.index())
     return table.assign(flagged=table["flagged"].eq(True), anchor=table["anchor"].eq(True))
@@ -116,7 +117,7 @@ def dif(
 
 def _comparable(coding: Coding, chosen: np.ndarray, given: np.ndarray) -> np.ndarray:
     """The items that every group answered, and that vary within some group."""
-    if given.any() and (apart := unseen.unlinked(coding, chosen[:, given].any(2))):
+    if given.any() and (apart := unseen.unlinked(coding, chosen[:, given].sum(2) > 1)):
         raise ValueError(f"No anchor links group {listing(apart)} to group {coding.groups[0]!r}.")
     comparable = chosen.any(2).all(0) & (chosen.sum(2) > 1).any(0)
     if not (comparable & ~given).any():
@@ -136,12 +137,14 @@ def _purified(table: pd.DataFrame) -> np.ndarray:
 class _Refits:
     """Refits that differ only in their constraints, and so share one compiled program.
 
-    `empty` lists the group, item and option of each option that a group never chose.
+    `empty` lists the group, item and option of each option that a group never chose. `fault` says
+    what ran away in the last round of tests, if anything did.
     """
 
     pooled: Estimate
     families: list
     empty: list
+    fault: str = ""
 
     def __post_init__(self) -> None:
         self.values = self.pooled.setup.slots.values_at(self.pooled.u)
@@ -161,8 +164,9 @@ class _Refits:
         u, value, converged, effects = _batch(
             (templates, index, starts, wanted), problem.data, *grids, np.nan_to_num(coding.scores)
         )
-        finite = [not faults.runaway(*x) for x in zip(every, u, strict=True)]
-        converged = converged & wanted & finite
+        runaway = np.array(list(map(faults.runaway, every, u, strict=True)), object)
+        self.fault = next(filter(None, runaway[wanted]), "")
+        converged = converged & wanted & (runaway == "")
         if converged[0]:
             # Coefficients at their limits would be a bad start for an item that is tied again.
             limited = np.isin(every[0].item, [item for _, item, _ in self.empty])

@@ -141,3 +141,8 @@ def test_an_item_that_cannot_be_tested_is_named(extra):
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         jaxirt.dif(groups(0), **{"group": "g"} | options)
+
+
+def test_an_anchor_that_varies_in_no_group_links_none():
+    with pytest.raises(ValueError, match="No anchor links group 'b'"):
+        jaxirt.dif(groups(3).assign(z=lambda x: 1 * (x["g"] == "a")), group="g", anchors=["z"])
