@@ -137,7 +137,7 @@ class Curves(abc.ABC):
         nats_per_unit(base, self.coding.n_options)
         low, high = self._percentiles(interval)
         index = axis.index(axis.quantile(np.linspace(low, high, 128)))
-        curve = self.surprisal(index, base=base)
+        curve = self.surprisal(index, base=base).loc[:, self._possible()[self.coding.mask]]
         if not 1 <= n_components <= min(curve.shape):
             raise ValueError(f"n_components must be between 1 and {min(curve.shape)}.")
         left, spread, right = np.linalg.svd(curve - curve.mean(), full_matrices=False)
@@ -157,7 +157,8 @@ class Curves(abc.ABC):
             raise ValueError(f'per must be "index" or "trait", not {per!r}.')
         (items, axis), rows = self.one_factor(), index_rows(index)
         trait = padded(axis.trait(rows.to_numpy()))
-        value, slope = _surprisals(items, trait, 1)
+        (value, slope), possible = _surprisals(items, trait, 1), self._possible()[..., None]
+        value, slope = np.where(possible, value, np.inf), np.where(possible, slope, 0)
         return rows, value, slope * axis.stretch(trait) if per == "index" else slope
 
     def _percentiles(self, interval: Interval) -> np.ndarray:
@@ -175,7 +176,14 @@ class Curves(abc.ABC):
         items, axis = self.one_factor()
         low, high = axis.quantile(self._percentiles(interval))
         mesh = np.linspace(low, high, 1025)
-        return mesh, *_arc_lengths(items, mesh)
+        return mesh, *_arc_lengths(items, mesh, self._possible())
+
+    def _possible(self) -> np.ndarray:
+        """By item and option: false where the group never chose it, and it has no probability."""
+        possible = self.coding.mask.copy()
+        for group, item, option in self.coding.unseen:
+            possible[item, option] &= group > 0
+        return possible
 
     def _units(self, base: Base) -> np.ndarray:
         return nats_per_item_unit(base, self.coding.n_options)

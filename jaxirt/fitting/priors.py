@@ -70,7 +70,7 @@ def parse_priors(priors: Any, slots: Slots, u: np.ndarray) -> tuple[core.Priors 
                 f"{prior} has no mode. An sd must be positive, and a and b at least 1."
             )
         at = slots.index[group, slot]
-        at = at[at >= 0]
+        at = at[(at >= 0) & ~slots.shifted[group, slot]]
         kinds[at], first[at], second[at] = _KINDS[type(prior)], a, b
     if (kinds == NO_PRIOR).all():
         return None, u

@@ -37,6 +37,7 @@ class Slots:
     Arrays by slot say what each one is: its `item` (-1 for the trait), `name`, `position` within
     that parameter, and `factor` (-1 for none; `other` is a covariance's second). Arrays by group
     and slot hold the constraints: slots with one `tie` are equal, and `pinned` ones keep `value`.
+    `shifted` ones stand for infinite values, of which only the differences are estimated.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Slots:
         self.value, self.start = values.copy(), values.copy()
         self.tie = np.arange(values.size).reshape(values.shape)
         self.pinned = np.repeat(~self.exists[None], len(values), axis=0)
+        self.shifted = np.zeros_like(self.pinned)
 
     def select(self, selector: Selector) -> Selection:
         if isinstance(selector, str) or not 2 <= len(selector) <= 4:

@@ -79,6 +79,7 @@ def settle(slots: Slots, families: Sequence) -> None:
             # Logits are relative to option 0. Without it, the lowest seen option stands in.
             if low:
                 slots.value[g, intercepts] += FURTHER - slots.value[g, intercepts[low - 1]]
+                slots.shifted[g, intercepts] = True
             limits = {k: -FURTHER for k in range(1, len(seen)) if not seen[k]} | {low: FURTHER}
             for k in set(limits) - {0}:
                 slots.pin((g, intercepts[k - 1]), limits[k])
