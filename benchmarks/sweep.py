@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 import warnings
-from functools import partial
+from functools import cache, partial
 
 from benchmarks.calls import CALLS, Scene, answers
 from benchmarks.contenders import available
@@ -25,30 +25,31 @@ DATA_SETS = {300: 10, 20_000: 4, LARGEST: 2}
 QUICK, PATIENCE, SLOW = 0.1, 3, 15
 
 
-def ours(names, n_persons, kind):
-    """In one process, as a user works: each call's first and warm time, and programs compiled."""
+@cache
+def _scenes(n_persons, kind, folder):
+    """A process's data sets, and the list of its JAX events."""
     import jax
 
     warnings.simplefilter("ignore")
-    events, results = [], {}
+    events, seeds = [], range(DATA_SETS[n_persons])
     jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
-    with tempfile.TemporaryDirectory() as folder:
-        seeds = range(DATA_SETS[n_persons])
-        scenes = [Scene(answers(n_persons, kind, seed), folder) for seed in seeds]
-        for name in names:
-            call, times = CALLS[name], []
-            for scene in scenes:
-                getattr(scene, call.needs)
-                events.clear()
-                began = time.perf_counter()
-                call.ours(scene)
-                times.append(time.perf_counter() - began)
-                if len(times) == 1:
-                    programs = sum("backend_compile" in event for event in events)
-                if times[-1] > (QUICK if times[1:] else SLOW if n_persons >= LARGEST else math.inf):
-                    break
-            results[name] = times[0], statistics.median(times[1:] or times), programs
-    return results
+    return [Scene(answers(n_persons, kind, seed), folder) for seed in seeds], events
+
+
+def ours(name, n_persons, kind, folder):
+    """A call's first and warm time, and the programs that it compiled."""
+    (scenes, events), call, times = _scenes(n_persons, kind, folder), CALLS[name], []
+    for scene in scenes:
+        getattr(scene, call.needs)
+        events.clear()
+        began = time.perf_counter()
+        call.ours(scene)
+        times.append(time.perf_counter() - began)
+        if len(times) == 1:
+            programs = sum("backend_compile" in event for event in events)
+        if times[-1] > (QUICK if times[1:] else SLOW if n_persons >= LARGEST else math.inf):
+            break
+    return times[0], statistics.median(times[1:] or times), programs
 
 
 def cell(name, setting, first, warm, programs):
@@ -70,10 +71,11 @@ def main(words):
         cells = {}
         for kind in KINDS:
             wanted = [name for name in names if kind == "complete" or not _long(name, n_persons)]
-            with fresh_process() as pool:
-                results = pool.submit(ours, wanted, n_persons, kind).result()
-            for name, result in results.items():
-                cells[name, kind] = cell(name, (n_persons, kind), *result)
+            # The calls share a process, as a user's do, and the peer's turn follows each at once.
+            with tempfile.TemporaryDirectory() as folder, fresh_process() as pool:
+                for name in wanted:
+                    result = pool.submit(ours, name, n_persons, kind, folder).result()
+                    cells[name, kind] = cell(name, (n_persons, kind), *result)
         line(f"{n_persons:,} people", *map(str.capitalize, KINDS))
         line("---", *["--:"] * len(KINDS))
         for name in names:
