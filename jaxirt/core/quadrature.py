@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxirt.core.forms.form import Lookup
+from jaxirt.core.heights import each_person, from_logs
 from jaxirt.core.linear import contract
 from jaxirt.core.model import Model
 from jaxirt.core.patterns import Chunk, Patterns
@@ -48,34 +49,18 @@ class Grid(Rule):
         return Lookup(offset + self.log_weights, change)
 
     def log_marginal(self, tables: Any, chunk: Chunk) -> Float[Array, " persons"]:
-        def integral(log_joint: Array) -> Array:
-            peak, heights = _heights(log_joint)
-            return peak + jnp.log(heights.sum())
-
-        return chunk.each(integral, tables)
+        return each_person(lambda x: x.log_unit + jnp.log(x.area), tables, chunk)
 
     def posterior(self, tables: Any, chunk: Chunk) -> Float[Array, "nodes persons"]:
-        heights = jax.vmap(_heights, 1, (0, 1))(chunk.total(tables))[1]
+        heights = jax.vmap(lambda x: from_logs(x).heights, 1, 1)(chunk.total(tables))
         return heights / heights.sum(0, keepdims=True)
 
     def moments(self, model: Model, tables: Any, chunk: Chunk) -> Float[Array, "2 persons dims"]:
         theta = model.trait(self.nodes)
         # One product gives the normalising sum too, and spares a pass over the posterior.
         powers = jnp.stack([jnp.ones_like(theta), theta, theta**2], axis=1)
-        sums = chunk.each(lambda x: contract("q,qmd->md", _heights(x)[1], powers), tables)
+        sums = each_person(lambda x: contract("q,qmd->md", x.heights, powers), tables, chunk)
         return (sums[:, 1:] / sums[:, :1]).swapaxes(0, 1)
-
-
-def _heights(log_joint: Float[Array, " nodes"]) -> tuple[Array, Array]:
-    """The log of a person's peak, and their posterior as a share of that peak.
-
-    Tables are finite, so this can do without the guards of `logsumexp`, and their kernels.
-    """
-    held = jax.lax.stop_gradient(log_joint)
-    peak = held.max()
-    # The maximum changes no value. It keeps XLA from working in place, where its quick code
-    # generator falls back from vectors to one exponential at a time.
-    return peak, jnp.exp(log_joint - jnp.maximum(peak, held[0]))
 
 
 def span(limit: float) -> float:

@@ -5,6 +5,7 @@ addition for each such bundle, where a one-hot product costs one for nearly ever
 """
 
 import math
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -42,21 +43,13 @@ class Bundles(Form):
         return Lookup(jnp.zeros_like(table[0, 0]), jnp.pad(table, widths)[:, : self.base])
 
     def total(self, lookup: Lookup, answers: Int[Array, "items persons"]) -> tuple[Array, int]:
-        start, digits = lookup
-        tables = self._by_place(digits.reshape(self.n_items, self.base, -1))
-        chosen = self._by_place((answers.astype(jnp.int32) + self.gaps).clip(0, self.base - 1))
-        sums, patterns = tables[0], chosen[0]
-        for table, digit in zip(tables[1:], chosen[1:], strict=True):
-            sums = (sums[:, :, None] + table[:, None]).reshape(len(sums), -1, start.size)
-            patterns = patterns * self.base + digit
+        return self._joined(jnp.add, lookup, answers), 0
 
-        def add(total: Array, bundle: tuple[Array, Array]) -> tuple[Array, None]:
-            found = bundle[0].at[bundle[1]]
-            return total + found.get(mode="promise_in_bounds", wrap_negative_indices=False), None
-
-        # A loop adds in place, which is faster than one sum of all the lookups.
-        totals = jnp.broadcast_to(start.ravel(), (answers.shape[1], start.size))
-        return jax.lax.scan(add, totals, (sums, patterns))[0].reshape(-1, *start.shape), 0
+    def product(
+        self, lookup: Lookup, answers: Int[Array, "items persons"]
+    ) -> Float[Array, "persons *values"]:
+        """`total`, but multiplying the entries."""
+        return self._joined(jnp.multiply, lookup, answers)
 
     def tally(
         self, values: Float[Array, "values persons"], answers: Int[Array, "items persons"]
@@ -66,11 +59,28 @@ class Bundles(Form):
         )
         return jax.vjp(lambda lookup: self.total(lookup, answers)[0], blank)[1](values.T)[0]
 
-    def _by_place(self, by_item: Array) -> tuple[Array, ...]:
-        """The first item of every bundle, then the second, and so on. Zeros fill the last."""
+    def _joined(self, join: Any, lookup: Lookup, answers: Array) -> Array:
+        start, digits = lookup
+        tables = self._by_place(digits.reshape(self.n_items, self.base, -1), join.identity)
+        chosen = self._by_place((answers.astype(jnp.int32) + self.gaps).clip(0, self.base - 1), 0)
+        rows, patterns = tables[0], chosen[0]
+        for table, digit in zip(tables[1:], chosen[1:], strict=True):
+            rows = join(rows[:, :, None], table[:, None]).reshape(len(rows), -1, start.size)
+            patterns = patterns * self.base + digit
+
+        def step(joined: Array, bundle: tuple[Array, Array]) -> tuple[Array, None]:
+            row = bundle[0].at[bundle[1]].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            return join(joined, row), None
+
+        # A loop works in place, which is faster than joining all the lookups at once.
+        first = jnp.broadcast_to(start.ravel(), (answers.shape[1], start.size))
+        return jax.lax.scan(step, first, (rows, patterns))[0].reshape(-1, *start.shape)
+
+    def _by_place(self, by_item: Array, filler: Any) -> tuple[Array, ...]:
+        """The first item of every bundle, then the second, and so on. The last may need filling."""
         widths = [(0, -len(by_item) % self.length), *[(0, 0)] * (by_item.ndim - 1)]
-        bundled = jnp.pad(by_item, widths).reshape(-1, self.length, *by_item.shape[1:])
-        return jnp.unstack(bundled, axis=1)
+        filled = jnp.pad(by_item, widths, constant_values=filler)
+        return jnp.unstack(filled.reshape(-1, self.length, *by_item.shape[1:]), axis=1)
 
 
 def fastest_form(shape: tuple[int, ...], n_options: int, product: OneHot, *, gaps: bool) -> Form:
