@@ -53,5 +53,6 @@ def test_bundles_are_even_and_give_way_where_one_item_has_far_more_options():
         return fastest_form((n_items, 4096), n_options, product, gaps=False)
 
     assert form(40, 5, 160) == Bundles(40, 3, 5, False)
+    assert form(50, 2, 50) == Bundles(50, 6, 2, False)
     assert form(10, 2, 20) == Bundles(10, 5, 2, False)
     assert isinstance(form(50, 101, 150), OneHot)

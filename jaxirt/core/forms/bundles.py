@@ -15,8 +15,9 @@ from jaxtyping import Array, Float, Int
 from jaxirt.core.forms.form import Form, Lookup
 from jaxirt.core.forms.one_hot import OneHot
 
-# A bundle's table is built for each chunk, and so has a row for every so many persons at most.
-PERSONS_A_ROW = 10
+# A bundle's table is built for each chunk. Each item in a row costs so many persons' lookups, and
+# there is a row for every so many persons at most.
+PERSONS_A_DIGIT, PERSONS_A_ROW = 1.3, 4
 # On a CPU, looking up a bundle takes about as long as so many columns of a product.
 COLUMNS_A_BUNDLE = 5
 
@@ -86,8 +87,13 @@ class Bundles(Form):
 def fastest_form(shape: tuple[int, ...], n_options: int, product: OneHot, *, gaps: bool) -> Form:
     """Bundles for chunks of this shape, unless the `product` is faster."""
     (n_items, n_persons), base = shape[-2:], max(2, n_options + gaps)
+
+    def cost(length: int) -> float:
+        return math.ceil(n_items / length) * (n_persons + PERSONS_A_DIGIT * length * base**length)
+
     longest = max(1, int(math.log(n_persons / PERSONS_A_ROW, base)))
-    count = math.ceil(n_items / longest)
+    length = min(range(1, longest + 1), key=cost)
+    count = math.ceil(n_items / length)
     if jax.default_backend() != "cpu" or COLUMNS_A_BUNDLE * count > product.n_columns:
         return product
-    return Bundles(n_items, math.ceil(n_items / count), base, gaps)
+    return Bundles(n_items, length, base, gaps)
