@@ -17,7 +17,7 @@ from jaxirt.core.patterns import Chunk
 SMALLEST = 1e-280
 # In nats, the surprisal of blind guessing past which most chunks would underflow.
 LONGEST = 400
-# Smaller chunks are of small data, where the kernels for an underflow cost more than they save.
+# With fewer persons in a chunk, the data are too small to repay the compiling of both ways.
 FEWEST = 1024
 
 
@@ -31,9 +31,7 @@ class Heights(NamedTuple):
 
 def each_person[T](function: Callable[[Heights], T], lookup: Lookup, chunk: Chunk) -> T:
     """A function of each person's heights, given a table of log-probabilities."""
-    form, double = chunk.form, lookup.change.dtype == jnp.float64 and not chunk.single
-    worthwhile = double and len(chunk.weights) >= FEWEST
-    if worthwhile and isinstance(form, Bundles) and form.n_items * math.log(form.base) <= LONGEST:
+    if isinstance(form := chunk.form, Bundles) and _can_multiply(lookup, form, chunk):
         return jax.vmap(function)(_multiplied(lookup, form, chunk.answers))
     return chunk.each(lambda log_joint: function(from_logs(log_joint)), lookup)
 
@@ -46,6 +44,11 @@ def from_logs(log_joint: Float[Array, " nodes"]) -> Heights:
     # generator falls back from vectors to one exponential at a time.
     heights = jnp.exp(log_joint - jnp.maximum(peak, held[0]))
     return Heights(peak, heights, heights.sum())
+
+
+def _can_multiply(lookup: Lookup, form: Bundles, chunk: Chunk) -> bool:
+    double = lookup.change.dtype == jnp.float64 and not chunk.single
+    return double and len(chunk.weights) >= FEWEST and form.n_items * math.log(form.base) <= LONGEST
 
 
 @eqx.filter_custom_jvp

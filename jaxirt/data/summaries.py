@@ -12,38 +12,39 @@ LABELS = re.compile(
     re.IGNORECASE,
 )
 # These are people's names too, and so count only beside the columns' extremes.
-EXTREMES = re.compile(r"\s*(min|max)\W*", re.IGNORECASE)
-# How many rows at the end are looked at.
-LAST = 8
+EXTREMES = re.compile(r"\s*(min|max)( scores?)?\W*", re.IGNORECASE)
+# How many rows at the end are judged by their numbers, and how many of those by their label too.
+LAST, LAST_LABELLED = 8, 3
 # Among fewer rows, one can be a summary of the others by chance.
 FEWEST = 10
 
 
 def refuse_summaries(table: pd.DataFrame, labelled: Collection) -> None:
     """Go by the text in the `labelled` columns, and by the numbers."""
-    numbers = table.select_dtypes("number")
-    for row in table.index[-LAST:]:
+    numbers, end = table.select_dtypes("number"), table.tail(1000).dropna(how="all").index[-LAST:]
+    for row in end:
         cells, above = numbers.loc[row].dropna(), numbers.iloc[:row]
-        for name in labelled:
-            if not isinstance(label := table.at[row, name], str):
-                continue
-            if LABELS.fullmatch(label) and (table[name] == label).sum() == 1:
-                raise ValueError(
-                    f"The row {label!r} at the end is a summary, not a person. Delete it."
-                )
-            if (word := EXTREMES.fullmatch(label)) and _are_extremes(cells, above, word[1].lower()):
-                raise ValueError(
-                    f"The row {label!r} at the end holds the extremes of its columns. Delete it "
-                    "or, if it is a person, move it to the top."
-                )
-        if row >= FEWEST and _are_totals(cells, above):
+        for name in labelled if row in end[-LAST_LABELLED:] else ():
+            _refuse_label(table[name], row, cells, above)
+        if row < FEWEST:
+            continue
+        if _are_totals(cells, above):
             raise ValueError(f"Row {row + 1} holds the totals of its columns. Delete it.")
-        if row >= FEWEST and _are_means(cells, above):
+        if _are_means(cells, above):
             raise ValueError(f"Row {row + 1} holds fractions, like a row of means. Delete it.")
 
 
-def _are_extremes(cells: pd.Series, above: pd.DataFrame, which: str) -> bool:
-    return len(above) >= FEWEST and len(cells) > 1 and all(cells == above[cells.index].agg(which))
+def _refuse_label(labels: pd.Series, row: int, cells: pd.Series, above: pd.DataFrame) -> None:
+    if not isinstance(label := labels[row], str):
+        return
+    if LABELS.fullmatch(label) and (labels == label).sum() == 1:
+        raise ValueError(f"The row {label!r} at the end is a summary, not a person. Delete it.")
+    word = row >= FEWEST and len(cells) > 1 and EXTREMES.fullmatch(label)
+    if word and all(cells == above[cells.index].agg(word[1].lower())):
+        raise ValueError(
+            f"The row {label!r} at the end holds the extremes of its columns. Delete it or, if it "
+            "is a person, move it to the top."
+        )
 
 
 def _are_totals(cells: pd.Series, above: pd.DataFrame) -> bool:
@@ -53,6 +54,9 @@ def _are_totals(cells: pd.Series, above: pd.DataFrame) -> bool:
 
 
 def _are_means(cells: pd.Series, above: pd.DataFrame) -> bool:
-    """Whether most cells are fractions, under a thousand rows that have none."""
-    broken, most = cells.index[cells % 1 > 0], max(2, len(cells) / 2)
-    return len(broken) > most and (~(above.tail(1000)[broken] % 1 > 0).any()).sum() > most
+    """Whether most cells are the first fraction in their column."""
+    first = cells.index[cells % 1 > 0]
+    # The nearest rows settle a column of measurements at once.
+    for rows in above.tail(100), above:
+        first = first[~(rows[first] % 1 > 0).any().to_numpy()]
+    return len(first) > max(2, len(cells) / 2)

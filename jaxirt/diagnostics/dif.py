@@ -117,8 +117,11 @@ def dif(
 
 def _comparable(coding: Coding, chosen: np.ndarray, given: np.ndarray) -> np.ndarray:
     """The items that every group answered, and that vary within some group."""
-    if given.any() and (apart := unseen.unlinked(coding, chosen[:, given].sum(2) > 1)):
-        raise ValueError(f"No anchor links group {listing(apart)} to group {coding.groups[0]!r}.")
+    if given.any() and (apart := unseen.unlinked(coding, chosen[:, given])):
+        raise ValueError(
+            f"No anchor links group {listing(apart)} to group {coding.groups[0]!r}: none has "
+            "answers that vary in both."
+        )
     comparable = chosen.any(2).all(0) & (chosen.sum(2) > 1).any(0)
     if not (comparable & ~given).any():
         raise ValueError("No item is left to test: none varies and was answered in every group.")

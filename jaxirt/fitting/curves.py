@@ -182,7 +182,10 @@ class Curves(abc.ABC):
         """By item and option: false where the group never chose it, and it has no probability."""
         possible = self.coding.mask.copy()
         for group, item, option in self.coding.unseen:
-            possible[item, option] &= group > 0
+            if group == 0:
+                possible[item, option] = False
+        # An item that the group never answered rests on its first option.
+        possible[:, 0] |= ~possible.any(1)
         return possible
 
     def _units(self, base: Base) -> np.ndarray:

@@ -50,7 +50,7 @@ def marked(
         return coding
     seen, fixed = chosen(coding, data), options["fixed"] or {}
     if shared.any() and not (known or fixed or options["equal"]):
-        _require_links(coding, seen[:, shared].sum(2) > 0)
+        _require_links(coding, seen[:, shared])
     selectors = [*fixed, *(selector for tie in options["equal"] for selector in tie)]
     held = {*known, *(x[0] for x in selectors if tuple(x[1:2]) == ("intercept",))}
     own = [
@@ -118,9 +118,13 @@ def blanked(report: list[core.Quantity], coding: Coding, families: Sequence) -> 
     return jax.tree.unflatten(structure, leaves)
 
 
-def unlinked(coding: Coding, answered: np.ndarray) -> list:
-    """The groups that no chain of invariant items, the columns of `answered`, ties to the first."""
-    island = scipy.sparse.csgraph.connected_components(answered @ answered.T)[1]
+def unlinked(coding: Coding, seen: np.ndarray) -> list:
+    """The groups that no chain of invariant items ties to the first, given those items' `chosen`.
+
+    An item ties only groups in which it varies.
+    """
+    varies = seen.sum(2) > 1
+    island = scipy.sparse.csgraph.connected_components(varies @ varies.T)[1]
     return [label for label, n in zip(coding.groups, island, strict=True) if n != island[0]]
 
 
@@ -139,10 +143,10 @@ def _drop(slots: Slots, group: int, candidates: np.ndarray, value: float) -> Non
             slots.pin((group, slot), value)
 
 
-def _require_links(coding: Coding, answered: np.ndarray) -> None:
-    if apart := unlinked(coding, answered):
+def _require_links(coding: Coding, seen: np.ndarray) -> None:
+    if apart := unlinked(coding, seen):
         raise ValueError(
-            f"No invariant item links group {listing(apart)} to group {coding.groups[0]!r}: nobody "
-            "there answered one that the others did. Give the groups an invariant item in common, "
+            f"No invariant item links group {listing(apart)} to group {coding.groups[0]!r}: none "
+            "has answers that vary in both. Give the groups an invariant item in common, "
             "or use invariant=[] to put each on a scale of its own."
         )

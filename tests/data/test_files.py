@@ -107,6 +107,7 @@ def test_compressed_text(saved):
         ("id,a,b,c\n" + "x,1,2,0\ny,0,1,1\n" * 6 + "M,.5,1.5,.5\nN,12,12,12\n", "Row 13 .* means"),
         ("id,a,b\n" + "x,1,2\ny,0,3\n" * 6 + "Max,1,3\n", "'Max' at the end holds the extremes"),
         ("id,a,b\n" + "x,1,2\ny,0,3\n" * 6 + "MIN:,0,2\n", "'MIN:' at the end holds the extremes"),
+        ("id,a,b\n" + "x,1,2\ny,0,3\n" * 6 + "Max score,1,3\n" + ",,\n" * 9, "holds the extremes"),
         ("a\tn\n1,5\t1.200\n2,25\t950\n", "'n' holds '1.200'.*decimal="),
         ("a;n\n1.5;1,200\n2.25;950\n", "'n' holds '1,200'.*decimal="),
         ("a;n\n1;1.000\n2;20\n", "'n' holds '1.000'.*decimal="),
@@ -124,6 +125,11 @@ def test_bad_files_name_the_cause(saved, content, message):
 def test_a_last_person_may_be_called_max(saved):
     data = jaxirt.read(saved("id,a,b\n" + "x,1,2\ny,0,3\n" * 6 + "Max,1,2\n"), id="id")
     assert data.ids[-1] == "Max"
+
+
+def test_rows_that_only_resemble_summaries_are_people(saved):
+    rows = "x,.5,.5,.5\n" + "y,1,2,3\n" * 1100 + "Sum,1,1,1\n" + "y,3,2,1\n" * 2 + "z,.5,.5,.5\n"
+    assert len(jaxirt.read(saved("id,a,b,c\n" + rows), id="id")) == 1105
 
 
 def test_a_file_is_long_under_its_own_name_for_the_ids(saved):

@@ -7,13 +7,14 @@ from scipy.special import log_softmax, ndtri
 import jaxirt
 
 
-def fitted(model="gpcm", **options):
-    """Nobody in group b chooses option 0 of item 5."""
+def fitted(model="gpcm", answered=True, **options):
+    """Nobody in group b chooses option 0 of item 5, if it is `answered` there at all."""
     random = np.random.default_rng(0)
     logits = 1.2 * random.normal(size=(1000, 1, 1)) * np.arange(4) - [0, -0.5, 0, 1]
     x = (logits + random.gumbel(size=(1000, 6, 4))).argmax(2)
-    x[500:, 5] = x[500:, 5].clip(min=1)
-    data = jaxirt.Responses(pd.DataFrame(x).assign(g=np.repeat(["a", "b"], 500)), group="g")
+    x[500:, 5] = x[500:, 5].clip(min=1) if answered else -1
+    table = pd.DataFrame(x).assign(g=np.repeat(["a", "b"], 500))
+    data = jaxirt.Responses(table, group="g", missing=[-1])
     with pytest.warns(jaxirt.FitWarning, match="never chose"):
         return jaxirt.fit(data, model, invariant=range(5), **options)
 
@@ -28,6 +29,18 @@ def test_an_unseen_option_adds_nothing_to_a_scope():
     assert_allclose(fit.item_scopes()[5], length, rtol=1e-5)
     assert np.isinf(fit.surprisal()[5, 0]).all() and np.isfinite(both.surprisal()).all(axis=None)
     assert (5, 0) not in fit.principal_components().loadings.index
+
+
+def test_an_item_that_a_group_never_answered_adds_nothing_there():
+    fit = fitted(answered=False).group("b")
+    assert fit.item_scopes()[5] == 0 and (fit.expected_score()[5] == 0).all()
+    assert np.isfinite(fit.markers()).all(axis=None)
+
+
+def test_an_invariant_item_links_only_groups_in_which_it_varies(scale):
+    table = scale.table.assign(g=np.arange(810) % 2, q1=lambda x: x["q1"] * x["g"])
+    with pytest.raises(ValueError, match="No invariant item links"):
+        jaxirt.fit(jaxirt.Responses(table, group="g"), invariant=["q1"])
 
 
 @pytest.mark.slow
