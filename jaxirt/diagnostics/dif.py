@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -74,8 +74,8 @@ def dif(
         )
     if model not in MODELS or not 0 < alpha < 1:
         raise ValueError(f"model must be one of {listing(MODELS)}, and alpha between 0 and 1.")
-    anchor = constraints.invariant_items("all" if anchors is None else anchors, items)
-    if anchors is not None and (anchor.all() or not anchor.any()):
+    given = constraints.invariant_items([] if anchors is None else anchors, items)
+    if anchors is not None and (given.all() or not given.any()):
         raise ValueError("anchors must list at least one item, and leave at least one to test.")
     size = len(data.groups) * len(items) * max(map(len, data.codes.values()))
     require_room("DIF testing", 6.0 * size**2 + 4 * size * len(items))
@@ -83,23 +83,47 @@ def dif(
         coding = dataclasses.replace(
             calibration_coding(data, right_wrong=items), groups=data.groups
         )
-    given = anchor & (anchors is not None)
     chosen = unseen.chosen(coding, data)
     kept = given | _comparable(coding, chosen, given)
-    anchor, testable = anchor[kept], ~given[kept]
-    pooled = fit(data.without(coding.index()[~kept].tolist()), model, link=link)
-    if pooled.estimate is None or not pooled.converged:
-        raise ValueError(f"DIF tests need a fit that converges, but {pooled.trouble}.")
+    empty = coding.mask & ~chosen
+    while True:
+        pooled = fit(data.without(coding.index()[~kept].tolist()), model, link=link)
+        if pooled.estimate is None or not pooled.converged:
+            raise ValueError(f"DIF tests need a fit that converges, but {pooled.trouble}.")
+        refits = _Refits(pooled.estimate, pooled.families, np.argwhere(empty[:, kept]).tolist())
+        table, steep, fault = _purify(refits, given[kept], alpha)
+        if not steep.any():
+            break
+        # Tied, such an item could spoil the other tests, and free it would stop them all.
+        names = listing(table.index[steep].tolist())
+        notify(f"{names} cannot be tested: in some group, the slope grows without bound.")
+        kept[kept] = ~steep
+    if failed := table.index[~given[kept] & table["statistic"].isna()].tolist():
+        why = f": {fault}" * bool(fault)
+        notify(f"The test of {listing(failed)} is missing, as a fit has not converged{why}.")
+    table = table.reindex(coding.index())
+    return table.assign(flagged=table["flagged"].eq(True), anchor=table["anchor"].eq(True))
 
-    empty = np.argwhere((coding.mask & ~chosen)[:, kept]).tolist()
-    refits, seen = _Refits(pooled.estimate, pooled.families, empty), []
+
+class _Round(NamedTuple):
+    """Tests, the tested items whose slope ran away, and in words whatever did."""
+
+    table: pd.DataFrame
+    steep: np.ndarray
+    fault: str
+
+
+def _purify(refits: _Refits, given: np.ndarray, alpha: float) -> _Round:
+    """The last round: the only one if anchors are `given`, or the first with a steep item."""
+    anchor, seen = given | ~given.any(), []
     with progress("Testing items", MAX_ROUNDS) as bar:
         while True:
-            table = refits.tests(anchor, testable)
+            table, steep, _ = last = refits.tests(anchor, ~given)
             table.insert(4, "flagged", table["p_adjusted"] < alpha)
+            table.insert(5, "anchor", anchor)
             seen.append(anchor.tolist())
             bar.update()
-            purified = anchor if anchors is not None else _purified(table)
+            purified = anchor if given.any() or steep.any() else _purified(table)
             if purified.tolist() in seen or len(seen) == MAX_ROUNDS:
                 break
             anchor = purified
@@ -107,12 +131,7 @@ def dif(
         notify(
             "Purification did not settle on one set of anchors. These are the last round's tests."
         )
-    if failed := table.index[testable & table["statistic"].isna()].tolist():
-        why = f": {refits.fault}" * bool(refits.fault)
-        notify(f"The test of {listing(failed)} is missing, as a fit has not converged{why}.")
-    table.insert(5, "anchor", anchor)
-    table = table.reindex(coding.index())
-    return table.assign(flagged=table["flagged"].eq(True), anchor=table["anchor"].eq(True))
+    return last
 
 
 def _comparable(coding: Coding, chosen: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -132,7 +151,7 @@ def _comparable(coding: Coding, chosen: np.ndarray, given: np.ndarray) -> np.nda
 
 def _purified(table: pd.DataFrame) -> np.ndarray:
     """The items not flagged and, whatever happens, the quarter with the least evidence of DIF."""
-    evidence = (table["statistic"] / table["df"]).fillna(0).rank(method="first").to_numpy()
+    evidence = (table["statistic"] / table["df"]).fillna(np.inf).rank(method="first").to_numpy()
     return ~table["flagged"].to_numpy() | (evidence <= max(2, len(table) // 4))
 
 
@@ -140,19 +159,17 @@ def _purified(table: pd.DataFrame) -> np.ndarray:
 class _Refits:
     """Refits that differ only in their constraints, and so share one compiled program.
 
-    `empty` lists the group, item and option of each option that a group never chose. `fault` says
-    what ran away in the last round of tests, if anything did.
+    `empty` lists the group, item and option of each option that a group never chose.
     """
 
     pooled: Estimate
     families: list
     empty: list
-    fault: str = ""
 
     def __post_init__(self) -> None:
         self.values = self.pooled.setup.slots.values_at(self.pooled.u)
 
-    def tests(self, anchor: np.ndarray, testable: np.ndarray) -> pd.DataFrame:
+    def tests(self, anchor: np.ndarray, testable: np.ndarray) -> _Round:
         """Fit the baseline, and for each item the model in which it alone changes sides."""
         sets = np.vstack([anchor, anchor ^ np.eye(len(anchor), dtype=bool)])
         every, sizes = zip(*map(self._slots, sets), strict=True)
@@ -168,7 +185,7 @@ class _Refits:
             (templates, index, starts, wanted), problem.data, *grids, np.nan_to_num(coding.scores)
         )
         runaway = np.array(list(map(faults.runaway, every, u, strict=True)), object)
-        self.fault = next(filter(None, runaway[wanted]), "")
+        steep = np.array(list(map(faults.too_steep, every, u, strict=True)))[wanted].any((0, 1))
         converged = converged & wanted & (runaway == "")
         if converged[0]:
             # Coefficients at their limits would be a bad start for an item that is tied again.
@@ -184,7 +201,9 @@ class _Refits:
         effects = np.where(good, effects[np.where(anchor, rows + 1, 0), :, rows].T, np.nan)
         columns = {"statistic": statistic, "df": df, "p": p, "p_adjusted": false_discovery(p)}
         columns |= dict(zip(("signed", "unsigned", "standardised"), effects, strict=True))
-        return pd.DataFrame(columns, coding.index())
+        steep = np.isin(rows, every[0].item[steep]) & testable
+        fault = next(filter(None, runaway[wanted]), "")
+        return _Round(pd.DataFrame(columns, coding.index()), steep, fault)
 
     def _slots(self, invariant: np.ndarray) -> tuple[Slots, int]:
         """A model, and its size. An empty option is evidence too, so its parameters count."""

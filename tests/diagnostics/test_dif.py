@@ -130,6 +130,17 @@ def test_an_item_that_cannot_be_tested_is_named(extra):
     assert found.drop("extra").equals(jaxirt.dif(groups(3), group="g"))
 
 
+@pytest.mark.parametrize("anchors", [None, ["q1", "q2"]])
+def test_an_item_that_is_a_step_in_one_group_spoils_no_other_test(anchors):
+    table = groups(3)
+    step = np.digitize(table.iloc[:, 1:].sum(axis=1), [7, 11])
+    stepped = table.assign(extra=np.where(table["g"] == "b", step, groups(4)["q1"]))
+    with pytest.warns(jaxirt.FitWarning, match="'extra' cannot be tested.*without bound"):
+        found = jaxirt.dif(stepped, group="g", anchors=anchors)
+    assert not found.loc["extra", "anchor"] and np.isnan(found.loc["extra", "p"])
+    assert found.drop("extra").equals(jaxirt.dif(table, group="g", anchors=anchors))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
