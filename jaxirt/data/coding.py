@@ -11,7 +11,7 @@ import pandas as pd
 
 from jaxirt.data.codes import as_code, listing, require, unknown_code
 from jaxirt.data.columns import new_table
-from jaxirt.data.files import LONG, open_new
+from jaxirt.data.files import LONG, long_roles, open_new
 from jaxirt.data.groups import spelled_as
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import Responses
@@ -123,9 +123,8 @@ class Coding:
         table = new_table(data, self.names)
         columns = table.cells
         roles: Any = {role: name for role, name in self.roles.items() if name in columns}
-        names = {role: self.roles.get(role, name) for role, name in LONG.items()}
-        if long := all(name in columns for name in names.values()):
-            roles, present = roles | names, set(pd.unique(columns[names["item"]]))
+        if long := long_roles(columns, self.roles):
+            roles, present = roles | long, set(pd.unique(columns[long["item"]]))
         else:
             roles = {role: name for role, name in roles.items() if role not in ("item", "response")}
             present = columns

@@ -139,9 +139,14 @@ def open_table(
     return table
 
 
+def long_roles(columns: Collection, roles: Mapping) -> dict:
+    """The columns of a long table, under these names or the usual; none if any is absent."""
+    names = {role: name if roles.get(role) is None else roles[role] for role, name in LONG.items()}
+    return names if all(name in columns for name in names.values()) else {}
+
+
 def _is_long(columns: Collection, options: Mapping) -> bool:
-    usual = (options.get(role) or name for role, name in LONG.items())
-    return "item" in options or "response" in options or all(name in columns for name in usual)
+    return "item" in options or "response" in options or bool(long_roles(columns, options))
 
 
 def _blanks(options: Mapping) -> frozenset[str]:

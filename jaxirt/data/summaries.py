@@ -11,8 +11,8 @@ LABELS = re.compile(
     r"( scores?)?\W*",
     re.IGNORECASE,
 )
-# These are people's names too, and so count only beside the columns' extremes.
-EXTREMES = re.compile(r"\s*(min|max)( scores?)?\W*", re.IGNORECASE)
+# These are people's names too, and so count only beside the numbers that they stand for.
+NAMELIKE = re.compile(r"\s*(valid )?(min|max|count|n)( scores?)?\W*", re.IGNORECASE)
 # How many rows at the end are judged by their numbers, and how many of those by their label too.
 LAST, LAST_LABELLED = 8, 3
 # Among fewer rows, one can be a summary of the others by chance.
@@ -39,10 +39,13 @@ def _refuse_label(labels: pd.Series, row: int, cells: pd.Series, above: pd.DataF
         return
     if LABELS.fullmatch(label) and (labels == label).sum() == 1:
         raise ValueError(f"The row {label!r} at the end is a summary, not a person. Delete it.")
-    word = row >= FEWEST and len(cells) > 1 and EXTREMES.fullmatch(label)
-    if word and all(cells == above[cells.index].agg(word[1].lower())):
+    if row < FEWEST or len(cells) < 2 or not (word := NAMELIKE.fullmatch(label)):
+        return
+    statistic = "count" if word[2].lower() == "n" else word[2].lower()
+    if all(cells == above[cells.index].agg(statistic)):
+        kind = "counts" if statistic == "count" else "extremes"
         raise ValueError(
-            f"The row {label!r} at the end holds the extremes of its columns. Delete it or, if it "
+            f"The row {label!r} at the end holds the {kind} of its columns. Delete it or, if it "
             "is a person, move it to the top."
         )
 

@@ -108,6 +108,7 @@ def test_compressed_text(saved):
         ("id,a,b\n" + "x,1,2\ny,0,3\n" * 6 + "Max,1,3\n", "'Max' at the end holds the extremes"),
         ("id,a,b\n" + "x,1,2\ny,0,3\n" * 6 + "MIN:,0,2\n", "'MIN:' at the end holds the extremes"),
         ("id,a,b\n" + "x,1,2\ny,0,3\n" * 6 + "Max score,1,3\n" + ",,\n" * 9, "holds the extremes"),
+        ("id,a,b\n" + "x,1,2\ny,,3\n" * 6 + "N,6,12\nMax,1,3\n", "'N' .* holds the counts"),
         ("a\tn\n1,5\t1.200\n2,25\t950\n", "'n' holds '1.200'.*decimal="),
         ("a;n\n1.5;1,200\n2.25;950\n", "'n' holds '1,200'.*decimal="),
         ("a;n\n1;1.000\n2;20\n", "'n' holds '1.000'.*decimal="),
