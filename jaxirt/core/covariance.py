@@ -164,7 +164,7 @@ def _on_samples(problem: Problem, rule: Sampled, u: Array) -> tuple[Array, Calla
 
     def louis(chunk: Chunk) -> tuple[Array, Array]:
         group, own, shared = chunk.own((model, parameters.items, parameters.latent))
-        theta, posterior = rule.points(chunk)[0], jax.nn.softmax(rule.log_joint(group, chunk))
+        theta, posterior = rule.points(chunk)[0], rule.posterior(group, chunk)
         weights = posterior * chunk.weights[:, None]
 
         def chosen(change: Array) -> Array:

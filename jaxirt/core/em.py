@@ -77,7 +77,7 @@ class _Frozen(Rule):
         return model
 
     def log_marginal(self, tables: Any, chunk: Chunk) -> Float[Array, " persons"]:
-        posterior = jax.nn.softmax(self.rule.log_joint(chunk.own(self.model), chunk))
+        posterior = self.rule.posterior(chunk.own(self.model), chunk)
         return (posterior * self.rule.log_joint(tables, chunk)).sum(1)
 
     def moments(self, model: Model, tables: Any, chunk: Chunk) -> Float[Array, "2 persons dims"]:

@@ -24,7 +24,7 @@ def plausible_values(
             jax.random.fold_in(key, chunk.number), (2, n), group.mean.dtype
         )
         if isinstance(rule, Sampled):
-            node = _choose(jax.nn.softmax(rule.log_joint(group, chunk)).T, uniform[0])
+            node = _choose(rule.posterior(group, chunk).T, uniform[0])
             return rule.points(chunk)[0][jnp.arange(n), node]
         node = _choose(rule.posterior(chunk.own(tables), chunk), uniform[0])
         z = jnp.interp(node + uniform[1] - 0.5, jnp.arange(len(rule.nodes)), rule.nodes[:, 0])

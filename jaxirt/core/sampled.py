@@ -64,6 +64,9 @@ class Sampled(Rule):
     def log_marginal(self, tables: Any, chunk: Chunk) -> Float[Array, " persons"]:
         return jax.nn.logsumexp(self.log_joint(tables, chunk), axis=1)
 
+    def posterior(self, model: Model, chunk: Chunk) -> Float[Array, "persons nodes"]:
+        return jax.nn.softmax(self.log_joint(model, chunk))
+
     def moments(self, model: Model, tables: Any, chunk: Chunk) -> Float[Array, "2 persons dims"]:
-        theta, posterior = self.points(chunk)[0], jax.nn.softmax(self.log_joint(model, chunk))
+        theta, posterior = self.points(chunk)[0], self.posterior(model, chunk)
         return contract("mnqd,nq->mnd", jnp.stack([theta, theta**2]), posterior)

@@ -55,6 +55,12 @@ def require(problem: str, names: Iterable, known: Any) -> None:
         raise ValueError(f"{problem}: {listing(unknown)}. There are {listing(known, 40)}.")
 
 
+def whole_number(name: str, value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    return int(value)
+
+
 def refuse_repeats(names: Any) -> None:
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
@@ -66,6 +72,13 @@ def declared_order(column: Any) -> tuple | None:
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
         return tuple(map(as_code, column.dtype.categories))
     return None
+
+
+def in_order(codes: Collection, declared: Sequence | None = None) -> tuple:
+    """As declared, or else sorted: as numbers if all are, and otherwise as text."""
+    if declared is not None:
+        return tuple(code for code in declared if code in codes)
+    return tuple(sorted(codes, key=None if all(map(is_number, codes)) else str))
 
 
 def code_values(codes: Sequence) -> Sequence:
@@ -133,10 +146,7 @@ def encode(
         rows=rows,
         limit=4 * MAX_OPTIONS,
     )
-    if categories is not None:
-        codes = [code for code in categories if code in answers]
-    else:
-        codes = sorted(answers) if all(map(is_number, answers)) else sorted(answers, key=str)
+    codes = in_order(answers, categories)
     if len(codes) > MAX_OPTIONS:
         raise _too_many(name, len(codes))
     option = {code: number for number, code in enumerate(codes)}
@@ -144,7 +154,7 @@ def encode(
     if numbers != list(range(len(found))):
         # The appended entry serves position -1, which is how pandas marks an empty cell.
         positions = np.array([*numbers, -1], np.int8)[positions]
-    return positions.astype(np.int8, copy=False), tuple(codes)
+    return positions.astype(np.int8, copy=False), codes
 
 
 def _factorize(column: Any) -> tuple[np.ndarray, list]:

@@ -37,6 +37,12 @@ class Item:
     def codes(self) -> list:
         return [code for code in self.option if code is not None]
 
+    @property
+    def key(self) -> Hashable:
+        """The right answer of a multiple-choice item that keeps all its options, or None."""
+        keyed = not self.ordered and set(self.scores) == {0, 1} and sum(self.scores) == 1
+        return self.labels[self.scores.index(1)] if keyed else None
+
 
 @dataclasses.dataclass(frozen=True)
 class Coding:
@@ -81,7 +87,7 @@ class Coding:
         return table
 
     @property
-    def _has_missing_option(self) -> bool:
+    def has_missing_option(self) -> bool:
         return any(None in item.option for item in self.items)
 
     def index(self) -> pd.Index:
@@ -154,14 +160,14 @@ class Coding:
         as_given = data.items == tuple(self.names) and all(
             chosen is row for (_, chosen), (_, row) in zip(listed, rows.values(), strict=True)
         )
-        if as_given and not void.any() and not self._has_missing_option:
+        if as_given and not void.any() and not self.has_missing_option:
             options = data.answers.view()
             options.flags.writeable = False
             return options
         options = np.empty((len(self.items), len(data)), np.int8)
         for out, (_, chosen) in zip(options, listed, strict=True):
             out[:] = chosen if len(chosen) else -1
-        if self._has_missing_option:
+        if self.has_missing_option:
             # Omissions can be an option, but a row of nothing else is still no person.
             void |= np.all([rows[name][1] < 0 for name in self.names if name in rows], axis=0)
         if void.any():
@@ -178,7 +184,7 @@ class Coding:
 
     def lists(self, data: Responses) -> bool:
         """Whether the answers that were given are all that matters."""
-        return data.sparse is not None and not self._has_missing_option
+        return data.sparse is not None and not self.has_missing_option
 
     def fingerprint(self, data: Responses) -> dict:
         """Each item's option counts, which no order of rows, columns or codes changes."""

@@ -54,6 +54,18 @@ def new_table(data: Any, items: Sequence) -> Table:
     return table._replace(cells=dict(zip(items, table.cells.values(), strict=True)))
 
 
+def aligned[T: (pd.Series, pd.DataFrame)](values: T, ids: pd.Index, rows: Any = None) -> T:
+    """Values in the order of the `ids`, or none. `rows` are the labels of the ids' own table."""
+    own = values.index
+    numbered = own.equals(pd.RangeIndex(len(own)))
+    # Row numbers are no ids, even if the ids are those numbers in another order.
+    if own.equals(ids) or (own.name != ids.name and (numbered or own.equals(rows))):
+        return values
+    if own.is_unique and ids.isin(own).all():
+        return values.reindex(ids)
+    return values if numbered else values.iloc[:0]
+
+
 def headings(*names: str) -> pd.Index:
     """A result's column labels. Making an `Index` of text takes longer than making the table."""
     return _headings(names).copy(deep=True)

@@ -94,7 +94,10 @@ def open_table(
     *,
     encoding: str | None = None,
     sheet: str | None = None,
-    **layout: Any,
+    sep: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    skip: int | None = None,
 ) -> pd.DataFrame:
     """The file's table, made ready for `Responses` with these options."""
     path, suffix = Path(path).expanduser(), Path(path).suffix.lower()
@@ -105,7 +108,11 @@ def open_table(
     try:
         if suffix in formats.UNREAD:
             raise ValueError(f"{suffix} files are not read. Save the table as CSV or .xlsx.")
+        if sheet is not None and suffix not in formats.WORKBOOKS:
+            raise ValueError("Only a workbook has sheets. Leave out sheet=.")
         if suffix in formats.TYPED:
+            if header is not None or skip:
+                raise ValueError(f"{suffix} files name their columns. Leave out header= and skip=.")
             table, labels = formats.typed_table(path, encoding)
             # An index is the ids already, unless its name is given a role or the table is long.
             long = _is_long([*table, table.index.name], options)
@@ -116,8 +123,9 @@ def open_table(
             for name in typed & set(table.select_dtypes(float)):
                 table[name] = table[name].convert_dtypes()
         else:
+            layout: dict = {"sep": sep, "decimal": decimal, "header": header, "skip": skip}
             if suffix in formats.WORKBOOKS:
-                text = formats.sheet_text(path, sheet, layout.get("decimal") or ".").encode()
+                text = formats.sheet_text(path, sheet, decimal or ".").encode()
                 layout["sep"] = ","
             else:
                 text, layout["path"] = formats.plain_text(path, encoding)

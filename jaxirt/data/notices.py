@@ -1,7 +1,10 @@
 """Warnings about data and fits."""
 
-import inspect
+import os
 import warnings
+from pathlib import Path
+
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 class FitWarning(UserWarning):
@@ -10,10 +13,7 @@ class FitWarning(UserWarning):
 
 def notify(message: str) -> None:
     """Warn, pointing at the caller's line rather than at one of ours."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("jaxirt."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, FitWarning, stacklevel=level)
+    warnings.warn(message, FitWarning, 2, skip_file_prefixes=(_PACKAGE,))
 
 
 def quietly() -> warnings.catch_warnings:

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any, Self
 
@@ -196,9 +196,12 @@ class Responses:
 
     def without(self, items: Sequence) -> Self:
         """The other items."""
+        require("The data have no item", items := many(items), self.items)
         kept = [name not in items for name in self.items]
         subset = self._part(np.flatnonzero(kept))
         subset.items = tuple(compress(self.items, kept))
+        subset.codes = {name: self.codes[name] for name in subset.items}
+        subset.key = {name: code for name, code in self.key.items() if name not in items}
         return subset
 
     def declared(self) -> Self:
@@ -225,16 +228,19 @@ class Responses:
         """How many people each row stands for."""
         return np.ones(len(self)) if self.frequency is None else self.frequency
 
-    def row_weights(self, usable: np.ndarray | None = None) -> np.ndarray:
+    def row_weights(
+        self, usable: np.ndarray | None = None, total: Callable = np.array
+    ) -> np.ndarray:
         """Counts times sampling weights, scaled to add up to the people in the `usable` rows.
 
-        By default, those are the rows with an answer.
+        By default, those are the rows with an answer. `total` adds up sums over processes.
         """
         if self.weights is None:
             return self.counts()
         usable = self.n_answers() > 0 if usable is None else usable
         people = self.counts() * (self.weights > 0) * usable
-        return self.counts() * self.weights * people.sum() / (people @ self.weights or 1)
+        count, weight = total([people.sum(), people @ self.weights])
+        return self.counts() * self.weights * count / (weight or 1)
 
     def _part(self, where: Any) -> Self:
         part = copy.copy(self)
@@ -302,7 +308,7 @@ def as_responses(data: Any, *, key: Mapping | None = None, model: Any = None) ->
     """In a plain table, words need no order where the `model` of `fit` is nominal."""
     if not isinstance(data, Responses):
         table = columns_of(data)
-        return Responses(table, key=key, unordered=_nominal_words(table.cells, model))
+        return Responses(table, key=key, unordered=nominal_words(table.cells, model))
     if key is not None:
         require("key= names no item", list(key), data.items)
         data = copy.copy(data)
@@ -310,7 +316,9 @@ def as_responses(data: Any, *, key: Mapping | None = None, model: Any = None) ->
     return data
 
 
-def _nominal_words(columns: Mapping, model: Any) -> list:
+def nominal_words(columns: Mapping, model: Any) -> list:
+    """The columns of words that have no order, and to which `model` gives the nominal family."""
+
     def wordy(column: Any) -> bool:
         if pd.api.types.is_numeric_dtype(column.dtype) or declared_order(column):
             return False

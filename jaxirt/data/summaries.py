@@ -58,8 +58,9 @@ def _are_totals(cells: pd.Series, above: pd.DataFrame) -> bool:
 
 def _are_means(cells: pd.Series, above: pd.DataFrame) -> bool:
     """Whether most cells are the first fraction in their column."""
-    first = cells.index[cells % 1 > 0]
+    first, most = cells.index[cells % 1 > 0], max(2, len(cells) / 2)
     # The nearest rows settle a column of measurements at once.
     for rows in above.tail(100), above:
-        first = first[~(rows[first] % 1 > 0).any().to_numpy()]
-    return len(first) > max(2, len(cells) / 2)
+        if len(first) > most:
+            first = first[~(rows[first] % 1 > 0).any().to_numpy()]
+    return len(first) > most

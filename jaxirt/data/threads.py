@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-CORES = min(os.cpu_count() or 1, 16)
+CORES = min(os.process_cpu_count() or 1, 16)
 
 
 def threaded(function: Callable, *arguments: Iterable, threads: int = CORES) -> Iterator:

@@ -11,6 +11,7 @@ import scipy
 lazy from scipy.optimize import brentq
 
 from jaxirt.data.codes import listing
+from jaxirt.data.columns import aligned
 from jaxirt.data.notices import notify
 from jaxirt.fitting.jpd.association import Ranked, association
 from jaxirt.fitting.jpd.reading import read_sample
@@ -99,25 +100,17 @@ def _series(name: Hashable, score: Any, data: Any) -> pd.Series | np.ndarray:
 
 def _aligned(scores: Mapping, ids: pd.Index, rows: pd.Index) -> dict[Hashable, np.ndarray]:
     """Each score in the order of the data, whose rows have `ids` and their table's own labels."""
-    plain, aligned = pd.RangeIndex(len(ids)), {}
+    found = {}
     for name, score in scores.items():
-        if isinstance(score, pd.Series):
-            own = score.index
-            # Row numbers are no ids, even if the ids are those numbers in another order.
-            by_row = own.name != ids.name and (own.equals(rows) or own.equals(plain))
-            if by_row or own.equals(ids):
-                pass
-            elif own.is_unique and ids.isin(own).all():
-                score = score.reindex(ids)
-            elif ids.equals(plain) and len(own) == len(ids):
+        if isinstance(given := score, pd.Series):
+            score = aligned(given, ids, rows)
+            if score.empty and ids.equals(pd.RangeIndex(len(given))):
                 # The data have no labels, so this score lends its own to those that follow.
-                ids = own
-            elif not own.equals(plain):
-                score = ()
+                score, ids = given, given.index
         if len(score) != len(ids):
             raise ValueError(f"Score {name!r} needs a value for each of {len(ids):,} rows or ids.")
-        aligned[name] = np.where(np.isfinite(score), score, np.nan)
-    return aligned
+        found[name] = np.where(np.isfinite(score), score, np.nan)
+    return found
 
 
 def _stretched(x: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.data.codes import listing
+from jaxirt.data.columns import aligned
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import as_responses
 from jaxirt.data.screening import calibration_coding
@@ -45,8 +46,8 @@ def polyserial(data: Any, continuous: Any, *, estimator: Estimator = "two-step")
     """Correlations of the items, in rows, with continuous variables: a Series, table or array."""
     data = as_responses(data)
     coding, table = calibration_coding(data, right_wrong=data.items), pd.DataFrame(continuous)
-    if isinstance(continuous, pd.Series | pd.DataFrame) and not table.index.equals(data.ids):
-        table = table.loc[data.ids] if data.ids.isin(table.index).all() else table.iloc[:0]
+    if isinstance(continuous, pd.Series | pd.DataFrame):
+        table = aligned(table, data.ids)
     if len(table) != len(data):
         raise ValueError(f"The continuous variables need a row for each of the {len(data)} ids.")
     options, weights, columns = coding.options(data), data.row_weights(), {}

@@ -33,7 +33,8 @@ def cross_validate(
     with an answer that nobody outside their fold gave cannot be predicted, so they are never held
     out; `n` counts the rest.
     """
-    data = as_responses(data)
+    given = models.values() if isinstance(models, Mapping) else models or ()
+    data = as_responses(data, model="nominal" if "nominal" in given else None)
     if models is None:
         keyed = dict.fromkeys(data.key, "nominal")
         models = {

@@ -72,7 +72,7 @@ def dif(
         raise ValueError(
             "DIF tests need two or more groups, declared once, and no sampling weights."
         )
-    if model not in MODELS or not 0 < alpha < 1:
+    if str(model).lower() not in MODELS or not 0 < alpha < 1:
         raise ValueError(f"model must be one of {listing(MODELS)}, and alpha between 0 and 1.")
     given = constraints.invariant_items([] if anchors is None else anchors, items)
     if anchors is not None and (given.all() or not given.any()):

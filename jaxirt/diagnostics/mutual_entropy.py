@@ -13,6 +13,7 @@ from jaxtyping import Array
 from jaxirt import core
 from jaxirt.core.forms.form import MISSING
 from jaxirt.core.patterns import Chunk
+from jaxirt.data.columns import aligned
 from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses, as_responses
 from jaxirt.fitting import index_scores
@@ -124,8 +125,8 @@ def _matrices(kind: str, data: Any, by: Any, n_groups: int, base: Base) -> pd.Da
     scores = np.zeros(patterns.weights.size)
     if isinstance(by, Fit):
         by = by.score(data, method="index")["index"].fillna(0)
-    if isinstance(by, pd.Series) and not by.index.equals(data.ids):
-        by = by.reindex(data.ids) if by.index.is_unique else []
+    if isinstance(by, pd.Series):
+        by = aligned(by, data.ids)
     if by is not None:
         by = np.asarray(by, float)
         if by.shape != (len(data),) or np.isnan(by[table.options.max(0) != MISSING]).any():

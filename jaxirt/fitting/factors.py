@@ -1,7 +1,7 @@
 """Which items measure which factors."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,11 @@ class Factors:
 
     def __len__(self) -> int:
         return len(self.names)
+
+
+def by_factor(factors: Sequence[str], *columns: str) -> list[str]:
+    """The columns of each factor in turn. With several factors, their names end in its name."""
+    return [name + f"_{factor}" * (len(factors) > 1) for factor in factors for name in columns]
 
 
 def parse_factors(factors: Any, items: list) -> Factors:

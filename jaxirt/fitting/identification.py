@@ -1,5 +1,7 @@
 """Refusing specifications that no data could pin down."""
 
+from itertools import compress
+
 import numpy as np
 
 from jaxirt.data.codes import listing
@@ -98,26 +100,16 @@ def _require_fixed_scale(slots: Slots) -> None:
     )
 
 
-def unseen_options(coding: Coding, data: Responses) -> dict:
-    """For each item that has one, the first group that left options unchosen, and those options.
-
-    Those that the coding marks as `unseen` are provided for, and left out.
-    """
-    if len(coding.groups) == 1:
-        return {}
-    absent, found = coding.mask & ~unseen.chosen(coding, data), {}
-    for g, j, k in coding.unseen:
-        absent[g, j, k] = False
-    for g, j in np.argwhere(absent.any(2)):
-        codes = [coding.items[j].labels[k] for k in np.flatnonzero(absent[g, j])]
-        found.setdefault(coding.names[j], (coding.groups[g], codes))
-    return found
-
-
 def require_every_option(coding: Coding, data: Responses, items: list) -> None:
     """A family of one's own, or constrained intercepts, cannot take an option to its limit."""
-    for name, (label, codes) in (unseen_options(coding, data) if items else {}).items():
-        if name in items:
+    if not items or len(coding.groups) == 1:
+        return
+    absent = coding.mask & ~unseen.chosen(coding, data)
+    for cell in coding.unseen:
+        absent[cell] = False
+    for g, j in np.argwhere(absent.any(2)):
+        if (name := coding.names[j]) in items:
+            label, codes = coding.groups[g], compress(coding.items[j].labels, absent[g, j])
             raise ValueError(
                 f"Nobody in group {label!r} answered {listing(codes)} to {name!r}, so the item "
                 "cannot have these parameters of its own there. List it in invariant=, or merge "

@@ -15,7 +15,7 @@ from jaxirt.fitting import grids, index_scores, scoring
 from jaxirt.fitting.axes import Axis, IndexAxis, NormalAxis
 from jaxirt.fitting.curves import Curves, index_rows
 from jaxirt.fitting.engine import Estimate
-from jaxirt.fitting.factors import Factors
+from jaxirt.fitting.factors import Factors, by_factor
 from jaxirt.fitting.plans import Plan, Sampling
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.programs import compiled, padded
@@ -136,12 +136,9 @@ class Persons(Curves):
         return grids.item_information(self.grouped)
 
     def _by_factor(self, **columns: Any) -> dict[str, np.ndarray]:
-        """Split arrays whose last axis is factors; with several, names end in the factor's."""
-        return {
-            name + f"_{factor}" * (len(self.factors) > 1): values[:, d]
-            for d, factor in enumerate(self.factors.names)
-            for name, values in columns.items()
-        }
+        """Split arrays of persons by factors."""
+        parts = [values[:, d] for d in range(len(self.factors)) for values in columns.values()]
+        return dict(zip(by_factor(self.factors.names, *columns), parts, strict=True))
 
     @float64
     def _score(self, data: Any, method: str) -> pd.DataFrame:

@@ -152,7 +152,7 @@ def _limit(dims: int) -> float:
 
 @functools.cache
 def _net(size: int, dims: int) -> np.ndarray:
-    return (qmc.Sobol(dims, bits=32, seed=0).random(size) * 2**32).astype(np.uint32)  # pyright: ignore
+    return (qmc.Sobol(dims, bits=32, rng=0).random(size) * 2**32).astype(np.uint32)
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """`simulate`: answers drawn from a model."""
 
 import functools
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,10 +11,11 @@ from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.forms.form import MISSING
-from jaxirt.data.codes import is_number, listing, require
+from jaxirt.data.codes import is_number, listing, require, whole_number
 from jaxirt.data.coding import Item
 from jaxirt.data.groups import spelled_as
 from jaxirt.fitting.axes import NormalAxis
+from jaxirt.fitting.factors import by_factor
 from jaxirt.fitting.programs import compiled
 from jaxirt.fitting.results import Fit
 
@@ -77,7 +77,7 @@ def simulate(
     if len(coding.groups) > 1:
         labels = pd.Series(pd.Categorical.from_codes(membership, pd.Index(coding.groups)))
         table.insert(0, str(coding.roles["group"]), labels)
-    names = [f"theta_{name}" for name in model.factors.names] if theta.shape[1] > 1 else ["theta"]
+    names = by_factor(model.factors.names, "theta")
     return (table, pd.DataFrame(theta, columns=names)) if return_trait else table
 
 
@@ -121,12 +121,6 @@ def draw(
     if np.ndim(missing) or missing:
         options[_lost(missing, model.coding.names, theta, omissions)] = MISSING
     return Sample(options, theta)
-
-
-def whole_number(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
-    return int(value)
 
 
 def _streams(seed: Seed) -> list[np.random.Generator]:

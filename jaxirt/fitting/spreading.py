@@ -13,7 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxirt import core
 from jaxirt.core.forms.form import MISSING
-from jaxirt.data.codes import is_number
+from jaxirt.data.codes import in_order
 from jaxirt.data.coding import Coding
 from jaxirt.data.packing import pack
 from jaxirt.data.responses import Responses
@@ -76,7 +76,7 @@ class Spread:
         few = copy.copy(data)
         few.frequency = few.weights = None
         few.codes = {
-            name: _in_order({code for _, i, code in rows if i == j}, data.categories.get(name))
+            name: in_order({code for _, i, code in rows if i == j}, data.categories.get(name))
             for j, name in enumerate(data.items)
         }
         few.ids, few.answers = (
@@ -87,7 +87,7 @@ class Spread:
             few.answers[j, row] = few.codes[data.items[j]].index(code)
         if data.groups:
             orders = {tuple(order) for order in self._gather(data.groups)}
-            few.groups = data.groups if len(orders) == 1 else _in_order(set().union(*orders), None)
+            few.groups = data.groups if len(orders) == 1 else in_order(set().union(*orders))
             few.membership = np.array([few.groups.index(label) for label, _, _ in rows])
         return few
 
@@ -95,7 +95,7 @@ class Spread:
         self, coding: Coding, data: Responses, *, narrow: bool
     ) -> tuple[core.Patterns, Any]:
         """Everyone's patterns, sharded by person, and their squared sampling weights if any."""
-        options, weights = coding.options(data), self._weights(data)
+        options, weights = coding.options(data), data.row_weights(total=self._total)
         membership, n_groups = coding.membership(data), len(coding.groups)
         membership = np.zeros(len(data), int) if membership is None else membership
         n_shares = len(self.own)
@@ -136,14 +136,6 @@ class Spread:
             return patterns, None
         return patterns, self._sharded([x.reshape(parts[0].weights.shape) for x in squared])
 
-    def _weights(self, data: Responses) -> np.ndarray:
-        """`Responses.row_weights`, scaled over all processes."""
-        if data.weights is None:
-            return data.counts()
-        people = data.counts() * (data.weights > 0) * (data.n_answers() > 0)
-        count, total = self._total([people.sum(), people @ data.weights])
-        return data.counts() * data.weights * count / total
-
     def _sharded(self, parts: list) -> jax.Array:
         """Join arrays along their last axis, each part on its own device."""
         sharding = NamedSharding(self.mesh, PartitionSpec(*[None] * (parts[0].ndim - 1), "persons"))
@@ -160,9 +152,3 @@ class Spread:
 
 def _membership(data: Responses) -> np.ndarray:
     return np.zeros(len(data), int) if data.membership is None else data.membership
-
-
-def _in_order(codes: set, declared: Sequence | None) -> tuple:
-    if declared is not None:
-        return tuple(code for code in declared if code in codes)
-    return tuple(sorted(codes, key=None if all(map(is_number, codes)) else str))

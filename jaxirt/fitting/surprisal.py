@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from jaxirt import core
 from jaxirt.core.families.spline import bend_knots
 from jaxirt.data import packing
-from jaxirt.data.codes import listing
+from jaxirt.data.codes import listing, whole_number
 from jaxirt.data.notices import notify
 from jaxirt.data.responses import as_responses
 from jaxirt.data.screening import calibration_coding
@@ -22,7 +22,6 @@ from jaxirt.fitting.factors import parse_factors
 from jaxirt.fitting.penalised import fit_penalised
 from jaxirt.fitting.precision import float64
 from jaxirt.fitting.results import Fit
-from jaxirt.fitting.simulation import whole_number
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)

@@ -109,7 +109,7 @@ def item_characteristics(fit: Fit, items: Items = None, *, ax: Target = None) ->
 
 def option_colours(items: Iterable[Item]) -> dict[Any, dict[Any, str]]:
     """Each item's colours by option. Items on one response scale share them, code by code."""
-    codes = {item.name: [code for code in item.option if code is not None] for item in items}
+    codes = {item.name: item.codes for item in items}
     answers = {
         item.name: codes[item.name][:: -1 if item.reversed else 1]
         if set(codes[item.name]) <= set(item.labels)
@@ -122,12 +122,6 @@ def option_colours(items: Iterable[Item]) -> dict[Any, dict[Any, str]]:
         known = dict(zip(scale, ordered_colours(len(scale)), strict=True))
         colours[item.name] = {label: known.get(label, GREY) for label in item.labels}
     return colours
-
-
-def keyed(item: Item) -> Any:
-    """The right answer of a multiple-choice item, or None."""
-    scores = np.nan_to_num(item.scores)
-    return None if item.ordered or scores.sum() != 1 else item.labels[scores.argmax()]
 
 
 def _draw(
@@ -174,7 +168,7 @@ def _draw(
             axes.set_xlim(along.limits)
             along.mark(axes)
             detail = f"scope {scopes[name]:.1f} bits"
-            detail += "" if keyed(item) is None else f", key {canvas.short(keyed(item), 16)}"
+            detail += "" if item.key is None else f", key {canvas.short(item.key, 16)}"
             if title and row == 0 and comparable and np.isfinite(model.loglik):
                 detail = f"log-likelihood {model.loglik:,.1f}\n{detail}"
             heading(axes, f"{title}: {name}" if title else name, detail)
@@ -215,7 +209,7 @@ def _items(fit: Fit, names: list) -> list[Item]:
 
 
 def _lines(axes: Axes, x: np.ndarray, curves: Any, item: Item, colours: dict) -> None:
-    key = keyed(item)
+    key = item.key
     for (label, colour), y in zip(colours.items(), curves.to_numpy().T, strict=True):
         width = 1.6 if key is None else 2.6 if label == key else 1.2
         axes.plot(x, y, color=colour, linewidth=width, label=str(label))
@@ -223,8 +217,8 @@ def _lines(axes: Axes, x: np.ndarray, curves: Any, item: Item, colours: dict) ->
 
 def _dashed(axes: Axes, x: np.ndarray, curves: pd.DataFrame, item: Item, colours: dict) -> None:
     """A model of right and wrong has a curve for the key alone."""
-    if keyed(item) is not None:
-        curves = curves.rename(columns={"right": keyed(item)})
+    if item.key is not None:
+        curves = curves.rename(columns={"right": item.key})
     for label in (label for label in colours if label in curves):
         axes.plot(x, curves[label], color=colours[label], linewidth=0.9, linestyle=(0, (4, 2)))
 

@@ -120,7 +120,8 @@ def person_item_map(fit: Fit, data: Any = None, *, ax: Target = None) -> Figure:
     axes.stairs(floor + band * counts / counts.max(), edges, baseline=floor, fill=True, color=SKY)
     axes.axhline(floor, color=GREY, linewidth=0.8)
     # A weak item's thresholds can lie any distance out, and would squeeze all the rest.
-    low, high = fit.axis.trait(np.array([0.0, 100.0])) * 1.25
+    ends = fit.axis.trait(np.array([0.0, 100.0]))
+    low, high = ends.mean() + 1.25 * (ends - ends.mean())
     entries, binary = {}, all(len(own) == 1 for own in steps.values())
     axes.set_axisbelow(True)
     axes.grid(axis="y", color=FAINT, linewidth=0.5)

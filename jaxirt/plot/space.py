@@ -12,7 +12,6 @@ from jaxirt.fitting.results import Fit
 from jaxirt.plot.along import Along, Items, chosen, named
 from jaxirt.plot.canvas import GREY, SKY, TEXT, Panels, Target, ordered_colours, series_style, short
 from jaxirt.plot.items import MOST_LINES
-from jaxirt.plot.options import keyed
 
 View = tuple[float, float]
 
@@ -98,7 +97,7 @@ def _three_options(fit: Fit, items: Items) -> tuple[dict[Any, np.ndarray], list[
     index = Along(fit, "index").index
     table = fit.probability(np.linspace(index[0], index[-1], 121))
     curves = {name: _pooled(wide[name], table[name].to_numpy()) for name in names}
-    if all(keyed(wide[name]) is not None for name in names):
+    if all(wide[name].key is not None for name in names):
         return curves, ["top distractor", "other distractors", "key"]
     if len({wide[name].labels for name in names}) > 1:
         return curves, ["first option", "middle options", "last option"]
@@ -108,7 +107,7 @@ def _three_options(fit: Fit, items: Items) -> tuple[dict[Any, np.ndarray], list[
 
 def _pooled(item: Item, curves: np.ndarray) -> np.ndarray:
     """A keyed item's codes have no order, and its key must not be pooled with a distractor."""
-    if keyed(item) is not None:
+    if item.key is not None:
         curves = curves[:, np.lexsort([-curves.mean(0), np.nan_to_num(item.scores)])]
     return np.add.reduceat(curves, [0, 1, len(item.labels) - 1], axis=1)
 

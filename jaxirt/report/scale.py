@@ -11,7 +11,7 @@ from jaxirt.fitting.parametric import ParametricFit
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.surprisal import SurprisalFit
 from jaxirt.plot.canvas import short
-from jaxirt.plot.options import keyed, option_colours
+from jaxirt.plot.options import option_colours
 from jaxirt.report.evidence import SAMPLE, Evidence
 from jaxirt.report.findings import LIMITS, findings, verdict
 from jaxirt.report.page import Finding, bare, panel, svg, tile, write_page
@@ -33,7 +33,8 @@ def write_report(
         curves: The result of `fit_surprisal(data)`, for the same data.
         source: What to call the data in the heading.
     """
-    if set(graded.families) - {"graded", "2pl"} or len(graded.factors) > 1 or curves.cycles:
+    unusual = curves.cycles or curves.coding.has_missing_option
+    if unusual or set(graded.families) - {"graded", "2pl"} or len(graded.factors) > 1:
         raise ValueError("The report takes the default fit(data) and fit_surprisal(data).")
     if not np.array_equal(graded.responses().answers, curves.responses().answers):
         raise ValueError("The two fits must be of the same data.")
@@ -69,7 +70,7 @@ def _items(e: Evidence, found: list[Finding]) -> list[dict[str, Any]]:
     for item, row in zip(e.curves.coding.items, table.to_dict("records"), strict=True):
         steps = [x for name, x in row.items() if str(name).startswith("difficulty")]
         options = [(code, c, shares[item.name, code]) for code, c in colours[item.name].items()]
-        extra = {"name": item.name, "key": keyed(item), "options": options}
+        extra = {"name": item.name, "key": item.key, "options": options}
         rows.append(row | extra | {"steps": [x for x in steps if np.isfinite(x)]})
     flagged = {name for finding in found for name in finding.items}
     shown = sorted(rows, key=lambda row: row["name"] not in flagged)[:MOST_ITEMS]

@@ -325,3 +325,13 @@ def test_long_files(saved):
     for data in (jaxirt.read(saved(text)), jaxirt.read(renamed, id="p", item="i", response="x")):
         assert (data.ids.tolist(), data.items) == (["07", "7"], ("01", "02"))
         assert data.answers.tolist() == [[1, 0], [0, -1]]
+
+
+def test_an_option_that_would_be_ignored_is_refused(tmp_path, saved):
+    pd.DataFrame({"a": [1, 2], "b": [0, 1]}).to_parquet(path := tmp_path / "answers.parquet")
+    with pytest.raises(TypeError, match="missng"):
+        read_table(path, missng=[2])
+    with pytest.raises(ValueError, match="Leave out header= and skip="):
+        jaxirt.read(path, skip=1)
+    with pytest.raises(ValueError, match="Only a workbook"):
+        jaxirt.read(saved(PLAIN), sheet="Data")

@@ -221,3 +221,22 @@ def test_packing_loses_nothing(n, n_items, seed):
     assert (rows[position] == options.T).all()
     assert (patterns.weights.ravel() @ (rows >= 0) == (options >= 0) @ weights).all()
     assert (patterns.answered[0] == (options >= 0) @ weights).all()
+
+
+def test_items_are_left_out_by_their_whole_name():
+    data = jaxirt.Responses({"q1": [0, 1], "q10": [1, 2], "q2": [3, 4]})
+    assert data.without("q10").codes == {"q1": (0, 1), "q2": (3, 4)}
+    assert data.without(["q1"]).answers.shape == (2, 2)
+    with pytest.raises(ValueError, match="no item: 'q3'"):
+        data.without(["q3"])
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(jaxirt.FitWarning, match="nobody chose") as caught:
+        calibration_coding(jaxirt.Responses(GOOD, categories=range(6)))
+    assert caught[0].filename == __file__
+
+
+def test_only_a_keyed_item_has_a_key():
+    data = jaxirt.Responses({"a": [0, 1, None, 1], "b": ["x", "y", "z", None]}, key={"b": "y"})
+    assert [x.key for x in calibration_coding(data, missing_option=True).items] == [None, "y"]

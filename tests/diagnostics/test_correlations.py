@@ -189,3 +189,17 @@ def test_polyserial_on_many_people_equals_that_of_every_row(monkeypatch):
     meshed = jaxirt.polyserial(table, x)
     monkeypatch.setattr("jaxirt.diagnostics.correlations.MESH", 5000)
     np.testing.assert_allclose(meshed, jaxirt.polyserial(table, x), atol=1e-4)
+
+
+@pytest.mark.parametrize("ids", [np.random.default_rng(0).permutation(810), np.arange(1, 811)])
+def test_row_numbers_are_never_taken_for_ids(scale, ids):
+    table = scale.table.reset_index(drop=True)
+    data = jaxirt.Responses(table.assign(id=ids), id="id")
+    total = table.sum(axis=1) + np.random.default_rng(1).normal(size=810)
+    by_id = total.set_axis(data.ids).sort_values()
+    for measure in jaxirt.polyserial, lambda data, x: jaxirt.mutual_entropy(data, by=x):
+        expected = measure(data, total.to_numpy())
+        assert_allclose(measure(data, total), expected)
+        assert_allclose(measure(data, by_id), expected)
+        with pytest.raises(ValueError, match="each of the 809 ids"):
+            measure(data.take(np.arange(810) != ids.argmax()), total)

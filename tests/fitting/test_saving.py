@@ -277,3 +277,11 @@ def test_a_pickled_fit_keeps_its_precision(scale):
     scores, copy = fit.score(), pickle.loads(pickle.dumps(fit))
     assert_frame_equal(copy.score(), scores, check_exact=True)
     assert_frame_equal(copy.parameters(), fit.parameters(), check_exact=True)
+
+
+def test_standard_errors_can_be_declined(scale, tmp_path):
+    (fit := jaxirt.fit(scale.table)).save(tmp_path / "m.jaxirt", standard_errors=False)
+    assert "uncertainty" not in vars(fit.estimate)
+    loaded = jaxirt.load(tmp_path / "m.jaxirt").parameters()
+    assert loaded["se"].isna().all()
+    assert_allclose(loaded["estimate"], fit.parameters()["estimate"])

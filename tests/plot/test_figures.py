@@ -247,3 +247,11 @@ def test_errors_name_the_cause(graded, draw, message):
 def test_matplotlib_loads_only_when_used():
     code = "import sys, jaxirt.cli; assert 'matplotlib' not in sys.modules; jaxirt.plot.scree"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_item_map_follows_a_trait_far_from_zero():
+    difficulties = [92.0, 96.0, 99.0, 106.0]
+    table = {"item": list("abcd"), "a": [0.3] * 4, "b": difficulties}
+    model = jaxirt.from_parameters(table, "2pl", mean=100, sd=5)
+    axes = plot.person_item_map(model, np.tri(4, dtype=int)).axes[0]
+    assert_allclose([x.get_offsets()[0, 0] for x in axes.collections], difficulties)

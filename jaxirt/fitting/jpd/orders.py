@@ -3,11 +3,12 @@
 import graphlib
 import numbers
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxirt.data.codes import listing, many
+from jaxirt.data.codes import listing, many, require
 
 # All orders are the default up to the first number of columns, and refused past the second.
 USUAL_EXACT, MAX_EXACT = 12, 14
@@ -64,8 +65,7 @@ def plan(orders: Any, names: Sequence, seed: int) -> Plan:
 
 def _graph(parents: Mapping, names: Sequence) -> Plan:
     parents = {name: [] if x is None else many(x) for name, x in parents.items()}
-    if unknown := [x for name, given in parents.items() for x in (name, *given) if x not in names]:
-        raise ValueError(f"orders names no column: {listing(unknown)}. There are {listing(names)}.")
+    require("orders names no column", chain(parents, *parents.values()), names)
     parents = {name: parents.get(name, []) for name in names}
     try:
         order = [list(names).index(x) for x in graphlib.TopologicalSorter(parents).static_order()]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxirt.data.codes import MAX_OPTIONS, as_code, listing
+from jaxirt.data.codes import MAX_OPTIONS, as_code, listing, require
 from jaxirt.data.missing_codes import likely_missing_codes
 from jaxirt.fitting.jpd.columns import COUNTS, LEVELLED, Column
 from jaxirt.fitting.jpd.engine import Problem, solve
@@ -175,8 +175,7 @@ def _by_column(option: str, given: Any, names: Sequence, default: Any) -> list:
     if isinstance(given, pd.Series) and not isinstance(given.index, pd.RangeIndex):
         given = given.to_dict()
     if isinstance(given, Mapping):
-        if unknown := [name for name in given if name not in names]:
-            raise ValueError(f"{option} names no column: {listing(unknown)}.")
+        require(f"{option} names no column", given, names)
         return [given.get(name, default) for name in names]
     if given is None or np.isscalar(given):
         return [default if given is None else given] * len(names)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
+from jaxirt.data.codes import whole_number
 from jaxirt.fitting.jpd.columns import Column
 from jaxirt.fitting.jpd.engine import Estimates, predictors
 from jaxirt.fitting.jpd.families import DISPERSED, dispersion, zero_prob
 from jaxirt.fitting.jpd.orders import Plan
-from jaxirt.fitting.simulation import whole_number
 
 # Rows that share a stream of random numbers.
 CHUNK = 2048

@@ -28,9 +28,7 @@ class Batch(Outcomes):
     def __init__(
         self, data: Responses, count: int, model: Specification, hardware: Hardware
     ) -> None:
-        self.coding, self.stack, self.variants, self.u, refusals = prepare(
-            data, count, model, hardware
-        )
+        self.stack, self.variants, self.u, refusals = prepare(data, count, model, hardware)
         self.families, self.factors = model.families, model.factors.names
         self.loglik, self.n_parameters = np.full((2, count), np.nan)
         self.unused_options, self.passes = np.zeros((2, count), int)

@@ -112,11 +112,7 @@ def simulated(truth: Fit, membership: np.ndarray, seed: int, trait: Any, missing
     coding = truth.coding
     # An omission that has an option of its own goes back to being a missing answer.
     labels = {i.name: i.labels[: i.option.get(None)] for i in coding.items}
-    keys = {
-        i.name: i.labels[int(np.nanargmax(i.scores))]
-        for i in coding.items
-        if not i.ordered and set(i.scores) == {0, 1}
-    }
+    keys = {i.name: i.key for i in coding.items if i.key is not None}
     # A nominal model keeps its order of options, whose first is the reference. Curves have none.
     loose = [i.name for i in coding.items if not (i.ordered or i.name in keys or None in i.option)]
     declared = {

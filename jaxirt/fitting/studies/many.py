@@ -12,10 +12,11 @@ import pandas as pd
 from jaxirt.data.archive import write_archive
 from jaxirt.data.columns import Table, columns_of
 from jaxirt.data.notices import notify, quietly
-from jaxirt.data.responses import ByItem, Responses
+from jaxirt.data.responses import ByItem, Responses, nominal_words
 from jaxirt.fitting import families as named
 from jaxirt.fitting import tables
 from jaxirt.fitting.calibration import fit
+from jaxirt.fitting.factors import by_factor
 from jaxirt.fitting.precision import Precision, float64
 from jaxirt.fitting.specification import Specification
 from jaxirt.fitting.studies.batch import Batch
@@ -64,8 +65,7 @@ class ManyFits(Printable):
         rows = pd.MultiIndex.from_product(
             list(map(range, theta.shape[:2])), names=["replication", "row"]
         )
-        suffixes = [f"_{name}" for name in factors] if len(factors) > 1 else [""]
-        columns = [name + suffix for suffix in suffixes for name in ("theta", "se")]
+        columns = by_factor(factors, "theta", "se")
         return pd.DataFrame(np.stack([theta, se], axis=3).reshape(len(rows), -1), rows, columns)
 
     @float64
@@ -131,8 +131,9 @@ def fit_many(
         labels, group = pd.Categorical(group), "(group)"
         table.cells[group] = labels.take(np.tile(np.arange(len(labels)), count))
     coded = {"missing": missing, "categories": categories, "reverse": reverse, "key": key}
+    words = [] if categories else [x for x in nominal_words(table.cells, model) if x != group]
     try:
-        responses = Responses(table, group=group, **coded)
+        responses = Responses(table, group=group, unordered=words, **coded)
     except ValueError as error:
         note = f" Rows count on through the replications, {len(table.ids) // count:,} to each."
         raise ValueError(f"{error}{note * ('row' in str(error))}") from None

@@ -10,11 +10,11 @@ import jax
 import numpy as np
 
 from jaxirt.data.archive import intact, read_archive, write_archive
+from jaxirt.data.codes import whole_number
 from jaxirt.data.notices import notify, quietly
 from jaxirt.fitting.precision import Precision, float64
 from jaxirt.fitting.progress import progress
 from jaxirt.fitting.results import Fit
-from jaxirt.fitting.simulation import whole_number
 from jaxirt.fitting.spreading import Spread, from_each_process
 from jaxirt.fitting.studies import conditions, recovery
 from jaxirt.fitting.studies.conditions import Condition

@@ -10,11 +10,11 @@ import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
 from jaxirt import core
+from jaxirt.data.codes import whole_number
 from jaxirt.data.packing import Packed, pack
 from jaxirt.data.threads import CORES, threaded
 from jaxirt.fitting.precision import Precision, float64, is_single
 from jaxirt.fitting.programs import compiled
-from jaxirt.fitting.simulation import whole_number
 from jaxirt.fitting.spreading import Spread
 
 # A CPU's call takes this many data sets in turn, and each core makes calls of its own.

@@ -29,7 +29,6 @@ class Variant(NamedTuple):
 class Prepared(NamedTuple):
     """`start` is by replication. `refusals` says why those of no variant cannot be fitted."""
 
-    coding: Coding
     stack: Stack
     variants: list[Variant]
     start: np.ndarray
@@ -75,7 +74,7 @@ def prepare(data: Responses, count: int, model: Specification, hardware: Hardwar
             options[rows, j] = np.append(kept.cumsum() - 1, -1)[options[rows, j]]
         codings.append((rows, coding, first))
     if not codings:
-        return Prepared(pooled, stack, [], np.zeros((count, 0)), refusals)
+        return Prepared(stack, [], np.zeros((count, 0)), refusals)
 
     every = np.sort(np.concatenate([rows for rows, _, _ in codings]))
     initial = stack.map(_initial, every, lambda rows: take((masks, ranks), rows), model.builder)
@@ -92,7 +91,7 @@ def prepare(data: Responses, count: int, model: Specification, hardware: Hardwar
     for variant, coefficients in found:
         variants.append(variant := _lengthened(variant, length))
         start[variant.rows] = _starts(variant, coefficients)
-    return Prepared(pooled, stack, variants, start, refusals)
+    return Prepared(stack, variants, start, refusals)
 
 
 def take(tree: Any, rows: Any) -> Any:

@@ -137,3 +137,12 @@ def test_what_no_replication_can_do_is_an_error(stack):
         jaxirt.fit_many(stack, fixed={("item99", "slope"): 1})
     with pytest.raises(TypeError, match="no option 'factor'"):
         jaxirt.fit_many(stack, factor=2)
+
+
+@pytest.mark.slow
+def test_words_need_no_order_under_the_nominal_model(scale):
+    words = scale.table.map(["red", "green", "blue", "grey"].__getitem__)
+    expected = jaxirt.fit(words, "nominal").loglik
+    assert_allclose(jaxirt.fit_many([words, words], "nominal").loglik, expected, atol=1e-3)
+    held_out = jaxirt.cross_validate(words, ["nominal"]).loc["nominal", "loglik"]
+    assert expected / 810 - 0.2 < held_out < expected / 810
