@@ -20,7 +20,7 @@ LARGEST = 1_000_000
 SIZES, KINDS = (300, 20_000, LARGEST), ("complete", "missing", "uneven")
 # How many data sets each size has. The first is for the first call.
 DATA_SETS = {300: 10, 20_000: 4, LARGEST: 2}
-# In seconds: a quick call is repeated, a peer is stopped past its patience, and on the largest data
+# In seconds: a quick call is repeated, a peer gets at least this patience, and on the largest data
 # a slow first call is the only one, as compiling is a small part of it.
 QUICK, PATIENCE, SLOW = 0.1, 3, 15
 
@@ -58,7 +58,8 @@ def cell(name, setting, first, warm, programs):
     if peer is None or not available("Python mirt"):
         return text
     try:
-        theirs = race({"peer": peer}, partial(answers, *setting), PATIENCE, 3 * QUICK)["peer"]
+        patience = max(PATIENCE, 3 * warm)
+        theirs = race({"peer": peer}, partial(answers, *setting), patience, 3 * QUICK)["peer"]
     except ValueError, RuntimeError:
         return f"{text}; peer fails"
     return f"{text}; **{'>' * theirs.stopped}{theirs.warm / warm:.1f}x**"
