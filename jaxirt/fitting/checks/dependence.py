@@ -9,8 +9,11 @@ from jaxtyping import Array
 from jaxirt import core
 from jaxirt.core.linear import contract
 from jaxirt.core.model import by_group
+from jaxirt.data.codes import listing
+from jaxirt.data.notices import notify
 from jaxirt.fitting.checks.memory import require_room
 from jaxirt.fitting.checks.multiplicity import false_discovery
+from jaxirt.fitting.checks.selection import CAUSE, selected
 from jaxirt.fitting.checks.subject import Subject, scores
 from jaxirt.fitting.programs import compiled
 
@@ -23,7 +26,10 @@ def local_dependence(subject: Subject) -> pd.DataFrame:
     i, j = np.triu_indices(len(coding.items), 1)
     size, q3, x2, observed, expected = (x[..., i, j] for x in matrices)
     df = (size > 0).sum(0) * (coding.n_options[i] - 1) * (coding.n_options[j] - 1)
-    x2 = np.where(df > 0, x2, np.nan)
+    if (unlike := selected(subject)[0]).any():
+        names = listing(coding.index()[unlike].tolist())
+        notify(f"LD-X2 is left out for pairs with {names}, whose respondents {CAUSE}.")
+    x2 = np.where((df > 0) & ~unlike[i] & ~unlike[j], x2, np.nan)
     p = scipy.special.chdtrc(df, x2) if subject.data.weights is None else np.full(len(x2), np.nan)
     columns = {
         "q3": q3,

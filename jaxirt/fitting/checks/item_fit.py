@@ -11,6 +11,7 @@ from jaxirt import core
 from jaxirt.data.notices import notify
 from jaxirt.fitting.checks.memory import require_room
 from jaxirt.fitting.checks.multiplicity import false_discovery
+from jaxirt.fitting.checks.selection import CAUSE, selected
 from jaxirt.fitting.checks.subject import Subject, scores
 from jaxirt.fitting.checks.sum_scores import by_points, totals
 from jaxirt.fitting.programs import compiled
@@ -34,7 +35,8 @@ def _s_x2(subject: Subject, joint: np.ndarray) -> dict:
     """Orlando and Thissen's test, summed over the groups, from their `core.rest_score_tables`."""
     points, (_, n_items, size, n_totals) = subject.points, joint.shape
     statistic, cells, n = np.zeros(n_items), np.zeros(n_items), 0.0
-    groups = subject.complete() if subject.data.weights is None else []
+    unlike = selected(subject)[1]
+    groups = subject.complete() if subject.data.weights is None and not unlike else []
     for g, (options, counts) in enumerate(groups):
         own, total = totals(subject.coding, points, options)
         total, weights = total * np.intp(size), None if subject.data.frequency is None else counts
@@ -49,7 +51,9 @@ def _s_x2(subject: Subject, joint: np.ndarray) -> dict:
     # Right and wrong use up only one option's worth of a keyed item's parameters.
     df = cells - subject.item_parameters * points.max(1) / (subject.coding.n_options - 1)
     df[~(df > 0)] = np.nan
-    if np.isnan(df).any():
+    if unlike:
+        notify(f"S-X2 is left out: the people who answered every item {CAUSE}.")
+    elif np.isnan(df).any():
         notify(
             "S-X2 has no p-value for some items. It needs more cells than the item has parameters, "
             "rows that answer every item, and no sampling weights."

@@ -16,6 +16,7 @@ from jaxirt.core.tallies import chosen_values
 from jaxirt.data.notices import notify
 from jaxirt.data.packing import pack
 from jaxirt.fitting.checks.memory import require_room
+from jaxirt.fitting.checks.selection import CAUSE, selected
 from jaxirt.fitting.checks.subject import Subject
 from jaxirt.fitting.programs import compiled
 
@@ -55,6 +56,11 @@ def model_fit(subject: Subject) -> pd.Series:
             raise ValueError(
                 f"M2 uses the rows that answer every item, and there are too few{where}."
             )
+    if selected(subject)[1]:
+        raise ValueError(
+            f"M2 uses the rows that answer every item, but those people {CAUSE}. Fit and check "
+            "a set of items that they were all asked."
+        )
 
     groups = [_compare(subject, g, *own) for g, own in enumerate(rows)]
     residual, rank = _unexplained(
