@@ -22,6 +22,17 @@ def chunk_counts(chunk: Chunk, n_options: int) -> Float[Array, "items options"]:
     return contract("jkn,n->jk", chosen.astype(chunk.weights.dtype), chunk.weights)
 
 
+def mean_lengths(data: Patterns) -> Float[Array, "groups items"]:
+    """How many answers an item's respondents gave, on average. NaN if it has none."""
+
+    def add(chunk: Chunk) -> Array:
+        present = (chunk.answers != MISSING).astype(chunk.weights.dtype)
+        sums = contract("jn,n->j", present, chunk.weights * present.sum(0))
+        return jnp.outer(jnp.arange(len(data.size)) == chunk.group, sums)
+
+    return data.sum(add) / data.answered
+
+
 def pair_counts(
     data: Patterns, n_options: int, group: Int[Array, " persons"], n_groups: int
 ) -> Float[Array, "groups items options items options"]:

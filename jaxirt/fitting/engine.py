@@ -11,6 +11,7 @@ from tqdm import tqdm
 from jaxirt import core
 from jaxirt.core.marginal import METRIC_REACH
 from jaxirt.core.optimize import ROUND
+from jaxirt.core.tallies import mean_lengths
 from jaxirt.fitting import faults, uncertainty
 from jaxirt.fitting.plans import Plan, Sampling
 from jaxirt.fitting.precision import Portable
@@ -93,7 +94,10 @@ class Estimate(Portable):
         apart = (
             self.plan.dims > 1 and (rates[..., None] * slots.factors.pattern).max(1).min() <= 0.5
         )
-        return bool(apart or faults.looks_flat(slots, self.u, rough, self.passes))
+        if apart or faults.looks_flat(slots, self.u, rough, self.passes):
+            return True
+        data = self.setup.patterns
+        return faults.may_have_short_forms(data) and (_mean_lengths(data) <= faults.FEW_ITEMS).any()
 
 
 def run(
@@ -190,6 +194,7 @@ def _steps(
 
 
 _run = compiled(_steps)
+_mean_lengths = compiled(mean_lengths)
 _observed_information = compiled(core.observed_information)
 _item_information = compiled(core.item_information)
 _whitener = compiled(lambda problem, u: core.whiten(problem.metric(u)))

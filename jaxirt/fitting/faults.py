@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxirt import core
 from jaxirt.data.codes import listing
 from jaxirt.fitting.slots import Slots
 
@@ -13,6 +14,8 @@ MAX_SLOPE = 20.0
 MAX_LOGIT = 7.0
 MAX_SE = 100.0
 MIN_VARIANCE = 1e-4
+# So few items, in a factor or on one person's form, may not determine their parameters.
+FEW_ITEMS = 3
 
 
 def stopped(slots: Slots, u: np.ndarray, converged: bool, passes: int) -> str:
@@ -35,7 +38,16 @@ def suspect(slots: Slots, u: np.ndarray) -> np.ndarray:
 def looks_flat(slots: Slots, u: np.ndarray, rough: np.ndarray, passes: Any) -> np.ndarray:
     """Whether cheap signs, such as the metric's `rough` errors, call for the exact information."""
     wide = (rough[..., : slots.n_free] > largest_errors(slots, u) / 50).any(-1)
-    return wide | (passes > 40 * len(slots.factors)) | (slots.factors.pattern.sum(0).min() <= 3)
+    few = slots.factors.pattern.sum(0).min() <= FEW_ITEMS
+    return wide | few | (passes > 40 * len(slots.factors))
+
+
+def may_have_short_forms(data: core.Patterns) -> bool:
+    """Whether the rates of answering leave room for `mean_lengths` to be `FEW_ITEMS` or less."""
+    rates = np.asarray(data.answered) / np.asarray(data.size)[..., None].clip(min=1e-300)
+    least = np.where(rates > 0, rates, 1).min(-1, keepdims=True)
+    overlap = (least + rates - 1).clip(min=0) / least
+    return not data.sparse and bool((overlap.sum(-1) <= FEW_ITEMS + 1e-9).any())
 
 
 def too_steep(slots: Slots, u: np.ndarray) -> np.ndarray:

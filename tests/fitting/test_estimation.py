@@ -217,3 +217,10 @@ def test_sampling_weights_give_the_sandwich(awkward):
     assert_allclose(found["se"], np.sqrt(np.diag(bread @ scores.T @ scores @ bread)), rtol=1e-3)
     with pytest.raises(ValueError, match="sampling weights"):
         jaxirt.likelihood_ratio_test(fit, tenfold)
+
+
+def test_a_form_too_short_to_determine_its_items_has_not_converged():
+    table = oracles.simulate(1200, 9, 2, seed=1).table.astype(float)
+    table.iloc[:800, 7:], table.iloc[800:, :7] = np.nan, np.nan
+    with pytest.warns(jaxirt.FitWarning, match="do not determine 'q8', 'q9'"):
+        assert not jaxirt.fit(table).converged

@@ -12,6 +12,7 @@ from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.optimize import ROUND
+from jaxirt.core.tallies import mean_lengths
 from jaxirt.data.responses import Responses
 from jaxirt.fitting import engine, faults, grids, orientation, uncertainty
 from jaxirt.fitting.plans import Line, first_plan
@@ -51,7 +52,10 @@ class Batch(Outcomes):
                 coarse = self._optimize(np.array(list(coarse)), bar)
         for row, error in coarse.items():
             self.trouble[row] = faults.inexact(error)
-        if (flat := np.concatenate([self._settle(variant) for variant in self.variants])).size:
+        short = np.zeros(count, bool)
+        if faults.may_have_short_forms(self.example.patterns):
+            short[self.fitted] = self.stack.map(_has_short_form, self.fitted, self._own, None)
+        if (flat := np.concatenate([self._settle(x, short) for x in self.variants])).size:
             self._errors(flat)
 
     def estimates(self, *, errors: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -131,7 +135,7 @@ class Batch(Outcomes):
             suspect[own] = faults.suspect(self.variants[number].slots, self.u[rows[own]])
         return suspect
 
-    def _settle(self, variant: Variant) -> np.ndarray:
+    def _settle(self, variant: Variant, short: np.ndarray) -> np.ndarray:
         """Point the trait the usual way, and return the rows that need their exact information."""
         rows, slots, (_, _, penalty) = variant
         total = slots.values_at(self.u[rows])[:, 0, slots.item_slope & slots.exists].sum(1)
@@ -139,7 +143,7 @@ class Batch(Outcomes):
             if (turned := orientation.mirrored(slots, self.u[row], penalty)) is not None:
                 self.u[row] = turned
         flat = faults.looks_flat(slots, self.u[rows], self.rough[rows], self.passes[rows])
-        return rows[flat & (self.trouble[rows] == "")]
+        return rows[(flat | short[rows]) & (self.trouble[rows] == "")]
 
     @functools.cached_property
     def _with_errors(self) -> tuple:
@@ -177,6 +181,10 @@ def _stepped(data: core.Patterns, wanted: Array, own: tuple, settings: tuple) ->
     best = core.fit_marginal(problem, u, max_evaluations=wanted * passes, reach=reach)
     whitener: Any = best.whitener
     return best._replace(whitener=jnp.sqrt((whitener**2).sum(0))), problem.penalty_at(best.x)
+
+
+def _has_short_form(data: core.Patterns, *_: Any) -> Array:
+    return (mean_lengths(data) <= faults.FEW_ITEMS).any()
 
 
 def _reported(data: core.Patterns, wanted: Array, own: tuple, _: Any) -> tuple:

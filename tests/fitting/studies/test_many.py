@@ -146,3 +146,11 @@ def test_words_need_no_order_under_the_nominal_model(scale):
     assert_allclose(jaxirt.fit_many([words, words], "nominal").loglik, expected, atol=1e-3)
     held_out = jaxirt.cross_validate(words, ["nominal"]).loc["nominal", "loglik"]
     assert expected / 810 - 0.2 < held_out < expected / 810
+
+
+@pytest.mark.slow
+def test_a_form_too_short_to_determine_its_items_has_not_converged(stack):
+    short = (stack[[0, 6]] > 1).astype(float)
+    short[:, :250, 7:], short[:, 250:, :7] = np.nan, np.nan
+    with pytest.warns(jaxirt.FitWarning, match="2 of 2"):
+        assert jaxirt.fit_many(short).status["trouble"].str.contains("singular").all()
