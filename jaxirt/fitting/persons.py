@@ -152,7 +152,11 @@ class Persons(Curves):
             _ = self._sharpness  # One core works on it while the other reads the data.
         persons = self._people(data)
         if method == "eap":
-            scores = _eap(self.grouped, persons.patterns, self._rule(persons))
+            if isinstance(self.plan, Sampling):
+                rule = self.plan.for_scoring(self.grouped, persons.patterns)
+            else:
+                rule = self._rule(persons)
+            scores = _eap(self.grouped, persons.patterns, rule)
         else:
             scores = self._modes(persons.patterns, method)
         return persons.table(self._by_factor(**persons.by_row(scores)._asdict()))

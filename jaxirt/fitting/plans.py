@@ -6,6 +6,7 @@ import functools
 import math
 from typing import Any
 
+import equinox as eqx
 import jax
 import numpy as np
 import scipy
@@ -113,6 +114,11 @@ class Sampling(Plan):
 
     def seeded(self, model: core.Model, data: core.Patterns, seed: int) -> core.Sampled:
         return _adapted(model, data, _net(self.size, self.dims), np.array(seed))
+
+    def for_scoring(self, model: core.Model, data: core.Patterns) -> core.Sampled:
+        """One net for everyone, so that equal answers get equal scores, and a finer one."""
+        rule = Sampling(self.dims, max(self.size, 512)).rule(model, data)
+        return eqx.tree_at(lambda x: x.shift, rule, replace_fn=np.zeros_like)
 
     def finer(self, model: core.Model) -> Plan | None:
         size = self.size * (2 if self.settled else 1)

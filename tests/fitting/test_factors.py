@@ -101,6 +101,7 @@ def test_sampled_points_reach_the_optimum_of_the_grid(crossed, monkeypatch):
         assert fit.loglik == pytest.approx(exact.loglik, abs=0.3) and fit.integration_error > 0
         assert_allclose(fit.model.items.slope, exact.model.items.slope, atol=0.005)
     assert_allclose(fit.score(), exact.score(), atol=0.04)
+    assert_allclose(fit.score(truth.table[::-1])[::-1], fit.score(), atol=1e-9)
 
 
 @pytest.mark.slow
