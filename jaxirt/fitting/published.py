@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from jaxirt import core
 from jaxirt.core.families.links import Link
-from jaxirt.data.codes import as_code, is_number, listing, refuse_repeats
+from jaxirt.data.codes import as_code, is_number, listing, refuse_repeats, require
 from jaxirt.data.coding import Coding
 from jaxirt.data.screening import ordered_item
 from jaxirt.fitting import families as named
@@ -38,8 +38,8 @@ def from_parameters(
 
     Args:
         table: A row per item, with the columns `item` (or the index); the slope `a`; the difficulty
-            `b`, or `b1`, `b2`, ..., empty where an item has fewer; guessing `c`; and the ceiling
-            `u`. A nominal item has slopes `a1`, `a2`, ..., relative to its first option.
+            `b`, or `b1`, `b2`, ..., empty where an item has fewer; guessing `c` or `g`; and the
+            ceiling `u`. A nominal item has slopes `a1`, `a2`, ..., relative to its first option.
         model: A name that `fit` takes, or `{item: name}`.
         link: "logit" or "probit".
         categories: The answers' codes from lowest to highest: one list, or a list per item. By
@@ -54,6 +54,7 @@ def from_parameters(
     """
     table = pd.DataFrame(table)
     table = table.set_index("item") if "item" in table else table
+    table = table if "c" in table else table.rename(columns={"g": "c"})
     refuse_repeats(table.index)
     if table.empty or not (np.isfinite([mean, sd, scaling]).all() and sd > 0 and scaling > 0):
         raise ValueError("Give at least one item, a finite mean, and a positive sd and scaling.")
@@ -64,6 +65,8 @@ def from_parameters(
         for (name, row), family in zip(table.to_dict("index").items(), families, strict=True)
     ]
     items = []
+    if isinstance(categories, Mapping):
+        require("categories= names no item", categories, names)
     for name, own in zip(names, values, strict=True):
         n_options = len(own["intercept"]) + 1
         codes = categories.get(name) if isinstance(categories, Mapping) else categories
@@ -106,7 +109,13 @@ def _values(name: Any, row: Mapping, family: Any, scaling: float) -> dict[str, n
     def numbers(letter: str) -> np.ndarray:
         columns = [c for c in row if re.fullmatch(rf"{letter}\d*", str(c))]
         columns.sort(key=lambda column: int(str(column)[1:] or 0))
-        cells = [row[column] for column in columns if not pd.isna(row[column])]
+        filled = [column for column in columns if not pd.isna(row[column])]
+        if filled not in ([letter], [c for c in columns if c != letter][: len(filled)]):
+            raise ValueError(
+                f"Item {name!r} fills {listing(filled)}. Give either {letter}, or {letter}1, "
+                f"{letter}2, ... without a gap."
+            )
+        cells = [row[column] for column in filled]
         found = np.array([x if is_number(x) else np.nan for x in map(as_code, cells)], float)
         if not np.isfinite(found).all():
             raise ValueError(

@@ -96,3 +96,25 @@ def test_plausible_values_are_posterior_draws(scale, graded):
 def test_a_shortened_test(graded):
     short, by_item = graded.test_information([0, 1], items=["q1", "q3"]), graded.information([0, 1])
     assert_allclose(short["se"], (by_item["q1"] + by_item["q3"]) ** -0.5)
+
+
+def test_guessing_may_be_called_g():
+    table, answers = pd.DataFrame({"a": 1.5, "b": [-1, 0, 1], "g": 0.25, "u": 1}), [[1, 0, 1]]
+    expected = jaxirt.from_parameters(table.rename(columns={"g": "c"}), "3pl").score(answers)
+    assert jaxirt.from_parameters(table, "3pl").score(answers).equals(expected)
+    with pytest.raises(ValueError, match="takes exactly"):
+        jaxirt.from_parameters(table)
+
+
+@pytest.mark.parametrize(
+    ("columns", "categories", "message"),
+    [
+        ({"b": -2.0}, None, "fills 'b', 'b1', 'b2'"),
+        ({"b2": np.nan, "b3": 2.0}, None, "without a gap"),
+        ({}, {"x": [1, 2, 3], "Y": [1, 2, 3]}, "names no item: 'Y'"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(columns, categories, message):
+    table = {"item": ["x", "y"], "a": 1.0, "b1": 0.0, "b2": 1.0} | columns
+    with pytest.raises(ValueError, match=message):
+        jaxirt.from_parameters(table, categories=categories)
