@@ -23,6 +23,11 @@ _ABSENT = (
 )
 _ALIKE, _OR = rf"({_ABSENT}|no opinion|(not |un)sure|unknown|declined)", r"\s*([/,;]| or )\s*"
 NO_ANSWER = re.compile(rf"\W*({_ALIKE}{_OR})*({_ABSENT})({_OR}{_ALIKE})*\W*", re.IGNORECASE)
+# These can be the middle of a scale, and stand for no answer only after all the other codes.
+_UNDECIDED = re.compile(
+    r"\W*(no opinion|(not |un)sure|unknown|undecided|can(.?t|not) say|not relevant)\W*",
+    re.IGNORECASE,
+)
 
 
 def read(path: str | os.PathLike, **options: Any) -> Responses:
@@ -194,10 +199,17 @@ def _labelled(column: pd.Series, labels: dict, options: Mapping) -> Any:
     used = items is None or name in many(items) or name == options.get("response", "resp")
     if used and name not in roles and not categories:
         # Beside "Applies fully", "Does not apply" is the end of a scale.
-        rated = "applies" in str(labels).lower()
+        words = str(labels).lower()
+        rated, last = "applies" in words, [code for code in shown if code not in missing][-1:]
+        # "Not sure" ends a scale that starts at "Very sure".
+        last = [] if max(words.count("sure"), words.count("relevant")) > 1 else last
         for code, label in shown.items():
             anchor = rated and "apply" in str(label).lower()
-            if code not in missing and not anchor and NO_ANSWER.fullmatch(str(label)):
+            absent = NO_ANSWER.fullmatch(str(label))
+            absent = absent or (
+                code in last and len(shown) > 2 and _UNDECIDED.fullmatch(str(label))
+            )
+            if code not in missing and not anchor and absent:
                 raise ValueError(
                     f"Column {name!r} holds {as_code(code)!r}, labelled {label!r}, which the file "
                     "does not declare missing. List it in missing=, or in categories= if it is an "

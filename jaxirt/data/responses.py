@@ -204,6 +204,13 @@ class Responses:
         subset.key = {name: code for name, code in self.key.items() if name not in items}
         return subset
 
+    def pooled(self) -> Self:
+        """The same rows without their groups."""
+        pooled = copy.copy(self)
+        pooled.membership, pooled.groups = None, ()
+        pooled.roles = {role: name for role, name in self.roles.items() if role != "group"}
+        return pooled
+
     def declared(self) -> Self:
         """The same data with their codes declared, so that no part of them is screened again."""
         vouched = copy.copy(self)
@@ -241,6 +248,13 @@ class Responses:
         people = self.counts() * (self.weights > 0) * usable
         count, weight = total([people.sum(), people @ self.weights])
         return self.counts() * self.weights * count / (weight or 1)
+
+    def design_effect(self) -> float:
+        """Kish's: how many times as variable the sampling weights make a mean."""
+        if self.weights is None:
+            return 1.0
+        people = self.counts() * (self.weights > 0) * (self.n_answers() > 0)
+        return people.sum() * (people @ self.weights**2) / (people @ self.weights) ** 2
 
     def _part(self, where: Any) -> Self:
         part = copy.copy(self)

@@ -3,7 +3,9 @@
 import dataclasses
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -27,6 +29,29 @@ NAME_THE_ITEMS = (
 )
 
 
+class _Scale(NamedTuple):
+    """What the items together say: `every` code, and the `ends` and `choices` that most share."""
+
+    every: set
+    ends: tuple
+    choices: list
+
+    @classmethod
+    def of(cls, data: Responses) -> Self:
+        spans = Counter((x[0], x[-1]) for x in data.codes.values() if x and all(map(is_number, x)))
+        ends = [span for span, count in spans.items() if 2 * count >= len(data.items)]
+        keyed = Counter(code for name in data.key for code in data.codes[name])
+        choices = [code for code, count in keyed.items() if 2 * count >= len(data.key)]
+        return cls(set().union(*data.codes.values()), ends[0] if len(ends) == 1 else (), choices)
+
+    def mirror(self, values: Sequence) -> float:
+        """The sum of an item's ends: the usual ones, if it lacks at most a third of that span."""
+        low, high = self.ends or (values[0], values[-1])
+        within = low <= values[0] and values[-1] <= high and len(values) > 2
+        usual = within and 3 * (values[-1] - values[0]) >= 2 * (high - low)
+        return low + high if usual else values[0] + values[-1]
+
+
 def calibration_coding(
     data: Responses,
     *,
@@ -45,7 +70,7 @@ def calibration_coding(
     if missing_option:
         counted = counted.take(counted.n_answers() > 0)
     items, faults, used, means = [], [], {}, None
-    kept = {item.name: item for item in known}
+    kept, scale = {item.name: item for item in known}, _Scale.of(data)
     for name, (_, answers) in zip(data.items, counted.by_item(), strict=True):
         if name in kept:
             missing = (*kept[name].missing, *data.missing.get(name, ()))
@@ -55,6 +80,7 @@ def calibration_coding(
         raw = answers.tobytes()
         chosen = [code for number, code in enumerate(data.codes[name]) if number in raw]
         fault = _fault(data, name, chosen) or _no_item(data, name, chosen)
+        fault = fault or _stray(data, name, chosen, scale)
         if name in data.unordered and name not in data.key:
             if name in right_wrong:
                 fault = 'has no order, so only "nominal" fits it. Or give one in categories=.'
@@ -64,7 +90,7 @@ def calibration_coding(
         if fault:
             faults.append(f"{name!r} {fault}")
             continue
-        item = _item(data, name, chosen, name in right_wrong)
+        item = _item(data, name, chosen, name in right_wrong, scale)
         if missing_option and (b"\xff" in raw or len(raw) < len(counted)):
             item = _with_missing_option(item, keyed=name in data.key)
         items.append(item)
@@ -138,6 +164,27 @@ def _no_item(data: Responses, name: Hashable, chosen: list) -> str | None:
     return None
 
 
+def _stray(data: Responses, name: Hashable, chosen: list, scale: _Scale) -> str | None:
+    """A code that lies off a run of whole numbers: beyond a gap that no item fills, or between."""
+    if name in data.categories or len(chosen) < 3 or not all(map(is_number, chosen)):
+        return None
+    *run, top = chosen
+    unbroken = len(run) > 2 and isinstance(run[0], int) and (np.diff(run) == 1).all()
+    if (
+        unbroken
+        and top > run[-1] + 1
+        and not any(is_number(x) and run[-1] < x < top for x in scale.every)
+    ):
+        return suspicion([top]) if len(data.items) > 2 else None
+    fractions = [code for code in chosen if isinstance(code, float)]
+    if len(fractions) == 1 and fractions[0] % 0.5:
+        return (
+            f"holds {fractions[0]!r} among whole numbers, like a mean put in for missing answers. "
+            "Leave those cells empty or, if it is an answer, list it in categories=."
+        )
+    return None
+
+
 def _option_means(data: Responses) -> dict[Hashable, np.ndarray]:
     """Where the people who chose each code stand, on the first axis of a correspondence analysis.
 
@@ -166,17 +213,21 @@ def _option_means(data: Responses) -> dict[Hashable, np.ndarray]:
     return {name: sign * x[1:] for name, x in zip(data.items, means, strict=True)}
 
 
-def _item(data: Responses, name: Hashable, chosen: list, right_wrong: bool) -> Item:
+def _item(data: Responses, name: Hashable, chosen: list, right_wrong: bool, scale: _Scale) -> Item:
     missing = data.missing.get(name, ())
     if name in data.key and right_wrong:
-        codes = data.categories.get(name, data.codes[name])
+        # A distractor that nobody has chosen yet is still a wrong answer.
+        others = [code for code in scale.choices if code not in missing]
+        codes = data.categories.get(name, (*data.codes[name], *others))
         option = {code: int(code == data.key[name]) for code in codes}
         return Item(name, ("wrong", "right"), option, (0.0, 1.0), True, missing)
     declared = chosen if name in data.unordered else data.categories.get(name, chosen)
     declared = [code for code in declared if code not in missing]
     values = code_values(declared)
     if name in data.reverse:
-        chosen, declared = chosen[::-1], declared[::-1]
+        own = name in data.categories or name in data.unordered or name in data.key
+        mirror = values[0] + values[-1] if own else scale.mirror(values)
+        chosen, values = chosen[::-1], [mirror - value for value in values]
     scores = [
         code == data.key[name] if name in data.key else values[declared.index(code)]
         for code in chosen

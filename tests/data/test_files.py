@@ -335,3 +335,21 @@ def test_an_option_that_would_be_ignored_is_refused(tmp_path, saved):
         jaxirt.read(path, skip=1)
     with pytest.raises(ValueError, match="Only a workbook"):
         jaxirt.read(saved(PLAIN), sheet="Data")
+
+
+@pytest.mark.parametrize(
+    ("labels", "refused"),
+    [
+        (["Never", "Often", "No opinion"], True),
+        (["Yes", "No", "Not sure"], True),
+        (["Disagree", "No opinion", "Agree"], False),
+        (["Very sure", "Fairly sure", "Not sure"], False),
+    ],
+)
+def test_no_opinion_is_no_answer_only_after_the_scale(tmp_path, labels, refused):
+    names, path = {"a": dict(enumerate(labels, 1))}, tmp_path / "a.sav"
+    pyreadstat.write_sav(pd.DataFrame({"a": [1, 2, 3]}), path, variable_value_labels=names)
+    if refused:
+        with pytest.raises(ValueError, match="'a' holds 3, labelled"):
+            jaxirt.read(path)
+    assert jaxirt.read(path, missing=[3] * refused).codes["a"] == (1, 2, 3)[: 3 - refused]

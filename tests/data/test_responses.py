@@ -240,3 +240,42 @@ def test_a_warning_points_at_the_callers_line():
 def test_only_a_keyed_item_has_a_key():
     data = jaxirt.Responses({"a": [0, 1, None, 1], "b": ["x", "y", "z", None]}, key={"b": "y"})
     assert [x.key for x in calibration_coding(data, missing_option=True).items] == [None, "y"]
+
+
+@pytest.mark.parametrize(
+    ("codes", "scores"),
+    [
+        ([1, 2, 3, 4], (2, 3, 4, 5)),
+        ([1, 2, 3, 5], (1, 3, 4, 5)),
+        ([1, 2, 1, 2], (1, 2)),
+        ([0, 2, 4, 6], (0, 2, 4, 6)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Options that nobody chose")
+def test_a_reversed_item_is_mirrored_between_the_ends_of_its_scale(codes, scores):
+    table = {"x": [*codes, codes[0]], "a": range(1, 6), "b": range(1, 6)}
+    assert calibration_coding(jaxirt.Responses(table, reverse=["x"])).items[0].scores == scores
+
+
+@pytest.mark.parametrize(
+    ("stray", "message"), [(7, "7, which looks like"), (11, "11, which"), (3.14, "like a mean")]
+)
+def test_a_code_off_the_run_of_the_scale_is_refused(stray, message):
+    table = pd.DataFrame(dict.fromkeys("abc", (1, 2, 3, 4, 5, stray)))
+    with pytest.raises(ValueError, match=message):
+        calibration_coding(jaxirt.Responses(table, items=list("abc")))
+    assert calibration_coding(jaxirt.Responses(table, missing=[stray])).n_options.max() == 5
+
+
+def test_a_distractor_that_nobody_chose_is_still_wrong():
+    table = {"a": list("ABCD"), "b": list("ABCD"), "c": list("ABAB")}
+    coding = calibration_coding(
+        jaxirt.Responses(table, key=dict.fromkeys("abc", "A")), right_wrong="abc"
+    )
+    assert coding.options(coding.responses({"a": "A", "b": "B", "c": "D"})).tolist() == [
+        [1],
+        [0],
+        [0],
+    ]
+    with pytest.raises(ValueError, match="'c' has the answer 'Z'"):
+        coding.responses({"a": "A", "b": "B", "c": "Z"})
