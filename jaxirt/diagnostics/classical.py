@@ -8,6 +8,7 @@ import pandas as pd
 from jaxirt.data.responses import as_responses
 from jaxirt.diagnostics.dimensionality import one_factor
 from jaxirt.diagnostics.scale import Scale
+from jaxirt.fitting.orientation import notice_reversed
 
 
 def item_statistics(data: Any) -> pd.DataFrame:
@@ -54,6 +55,8 @@ def internal_consistency(data: Any) -> pd.DataFrame:
     """
     scale = Scale.of(data)
     sd = np.sqrt(np.diag(covariance := _moments(scale)[2]))
+    rest = (covariance / np.outer(sd, sd)).sum(1) - 1
+    notice_reversed(scale.coding.index()[rest < 0].tolist(), "item-rest correlation")
     ordinal = scale.proper_matrix("polychoric")
     kinds = {
         "pearson": (covariance, scale.proper_matrix("pearson"), sd),

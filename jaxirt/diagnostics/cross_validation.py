@@ -16,6 +16,7 @@ from jaxirt.fitting.results import Fit
 from jaxirt.fitting.surprisal import fit_surprisal
 
 Fitter = str | Callable[[Responses], Fit]
+CURVES = ("surprisal", "cycle")
 
 
 def cross_validate(
@@ -31,7 +32,7 @@ def cross_validate(
     The default is the graded model (the nominal, for keyed items) against "surprisal".
     `difference` is from the best model and `se_difference` its standard error over people. Someone
     with an answer that nobody outside their fold gave cannot be predicted, so they are never held
-    out; `n` counts the rest.
+    out; `n` counts the rest. Curves know no groups, so beside them the other models get none.
     """
     given = models.values() if isinstance(models, Mapping) else models or ()
     data = as_responses(data, model="nominal" if "nominal" in given else None)
@@ -42,17 +43,20 @@ def cross_validate(
             "surprisal": "surprisal",
         }
     named = models if isinstance(models, Mapping) else {model: model for model in models}
+    if any(model in CURVES for model in named.values()):
+        data = data.pooled()
     people = (data.counts() * (data.row_weights() > 0) * (data.answers >= 0).any(0)).astype(int)
     if not named or not 2 <= folds <= people.sum():
         raise ValueError(f"Give at least one model, and from 2 to {people.sum()} folds.")
     held_out = _folds(data, people, folds, seed)
     values = np.zeros((len(named), *held_out.shape))
-    converged, events = np.ones(len(named), bool), {}
+    converged, events, groups = np.ones(len(named), bool), {}, set()
     with progress("Cross-validating", len(named) * folds) as bar, quietly():
         for number, (name, model) in enumerate(named.items()):
             for fold, counts in enumerate(held_out):
                 result = _fitter(model)(data.counted(people - counts))
                 events[name] = _events(result)
+                groups.add(len(result.coding.groups))
                 if counts.any():
                     values[number, fold, counts > 0] = result.log_likelihood(data.take(counts > 0))
                 converged[number] &= result.converged
@@ -63,6 +67,8 @@ def cross_validate(
                     "every option, say), so their likelihoods cannot be compared. For keyed "
                     'items, use "nominal".'
                 )
+    if len(groups) > 1:
+        raise ValueError("Only some of the models know people's groups. Pass data.pooled().")
     if not converged.all():
         notify(f"Not every fit of {listing(np.array(list(named))[~converged].tolist())} converged.")
 
@@ -83,7 +89,7 @@ def cross_validate(
 def _fitter(model: Fitter) -> Callable[[Responses], Fit]:
     if callable(model):
         return model
-    if model in ("surprisal", "cycle"):
+    if model in CURVES:
         return functools.partial(fit_surprisal, method="cycle" if model == "cycle" else "marginal")
     return functools.partial(fit, model=model)
 

@@ -80,10 +80,13 @@ def kmo(data: Any, correlation: Kind = "pearson") -> pd.DataFrame:
 
 
 def bartlett(data: Any) -> pd.DataFrame:
-    """Bartlett's test that Pearson's correlations are all zero; `n` is the pairs' harmonic mean."""
+    """Bartlett's test that Pearson's correlations are all zero.
+
+    `n` is the pairs' harmonic mean, over the design effect of any sampling weights.
+    """
     scale = Scale.of(data)
     matrix, k = scale.proper_matrix("pearson"), len(scale.coding.items)
-    n = 1 / np.mean(1 / scale.sums[0][np.triu_indices(k, 1)])
+    n = 1 / np.mean(1 / scale.sums[0][np.triu_indices(k, 1)]) / scale.data.design_effect()
     statistic, df = -(n - 1 - (2 * k + 5) / 6) * np.linalg.slogdet(matrix)[1], k * (k - 1) // 2
     return pd.DataFrame(
         {"statistic": statistic, "df": df, "p": scipy.special.chdtrc(df, statistic), "n": n},

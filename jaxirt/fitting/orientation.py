@@ -31,9 +31,9 @@ def reversed_items(slots: Slots, negative: np.ndarray) -> list:
     return slots.owners(negative & slots.item_slope & slots.exists & single)
 
 
-def notice_reversed(names: list) -> None:
+def notice_reversed(names: list, sign: str = "slope") -> None:
     if names:
         notify(
-            f"Negative slope for {listing(names)}. If an item is keyed in reverse, list it in "
-            "reverse=; until then, expected sum scores count it as it is."
+            f"Negative {sign} for {listing(names)}. If an item is keyed in reverse, list it in "
+            "reverse=; until then, sum scores and models with one common slope count it as it is."
         )

@@ -97,7 +97,7 @@ def fit_penalised(
         against = orientation.reversed_items(slots, slots.values_at(u) < 0)
 
         strengths, floor, history = (penalty or FIRST) * each, 0.0, []
-        unbent, finite = u, not faults.runaway(slots, u)
+        unbent, finite, design_effect = u, not faults.runaway(slots, u), data.design_effect()
         while penalty is None:
             u = optimum(strengths, u)
             if finite and faults.runaway(slots, u) and floor < PENALTIES[-1]:
@@ -115,7 +115,7 @@ def fit_penalised(
                 break
             covariance = _covariances(there.solution, index)
             best = [
-                _best_penalty(*item, rough, u)
+                _best_penalty(*item, rough, u, design_effect)
                 for item in zip(index, covariance, strengths, strict=True)
             ]
             if np.array_equal(chosen := np.maximum(best, floor), strengths):
@@ -138,18 +138,24 @@ def _covariances(solution: core.Solution, index: np.ndarray) -> np.ndarray:
 
 
 def _best_penalty(
-    index: np.ndarray, covariance: np.ndarray, penalty: float, rough: np.ndarray, u: np.ndarray
+    index: np.ndarray,
+    covariance: np.ndarray,
+    penalty: float,
+    rough: np.ndarray,
+    u: np.ndarray,
+    design_effect: float,
 ) -> float:
     """Maximise one item's evidence, taking the likelihood as normal and the other penalties as set.
 
     In the coordinates that diagonalise both roughness and information, that is a sum of scalars.
+    Sampling weights overstate the log-likelihood by their design effect.
     """
     bends = (index != FIXED) & (rough.diagonal() > 0)
     precision = np.linalg.inv(covariance[np.ix_(bends, bends)])
     sizes, directions = scipy.linalg.eigh(precision, rough[np.ix_(bends, bends)])
     pull = directions.T @ precision @ u[index[bends]]
     total = (sizes - penalty).clip(min=0) + PENALTIES[:, None]
-    evidence = (pull**2 / total + np.log(PENALTIES[:, None] / total)).sum(1) / 2
+    evidence = (pull**2 / (design_effect * total) + np.log(PENALTIES[:, None] / total)).sum(1) / 2
     # Where no bend is worth a nat, none is kept: it would only fit noise.
     return PENALTIES[evidence.argmax() if evidence.max() > evidence[-1] + 1 else -1]
 

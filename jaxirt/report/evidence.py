@@ -35,7 +35,7 @@ class Evidence:
         with progress("Checking", 9) as self._bar, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FitWarning)
             self.scores, self.items = score_table(graded, curves), item_table(graded, curves)
-            self.reliability = graded.reliability()["marginal"].iloc[0]
+            self.sd, self.reliability = self._whole_sample()
             self.options = option_counts(data)
             self.classical = self._try("classical", lambda: item_statistics(data))
             self.dimensions = self._try("dimensions", lambda: parallel_analysis(sample))
@@ -52,6 +52,18 @@ class Evidence:
     def people(self, rows: Any) -> float:
         """How many people these rows stand for."""
         return float(self.data.counts() @ np.asarray(rows))
+
+    def _whole_sample(self) -> tuple[float, float]:
+        """The trait's standard deviation and marginal reliability, over all the groups together."""
+        model, membership = self.graded.grouped, self.data.membership
+        weights = self.data.row_weights() * (self.data.n_answers() > 0)
+        shares = (
+            np.ones(1) if membership is None else np.bincount(membership, weights) / weights.sum()
+        )
+        mean, variance = np.ravel(model.mean), np.ravel(model.covariance)
+        total = shares @ (variance + (mean - shares @ mean) ** 2)
+        error = variance * (1 - self.graded.reliability()["marginal"].to_numpy())
+        return float(total**0.5), float(1 - shares @ error / total)
 
     def _dependence(self) -> pd.DataFrame:
         """With reversed items turned round, since their dependence would show as a negative Q3."""

@@ -72,7 +72,8 @@ def _convergence(e: Evidence) -> Iterator[Finding]:
 
 
 def _slopes(e: Evidence) -> Iterator[Finding]:
-    slope, error = e.items["slope"], e.items["se_slope"].fillna(LIMITS["slope"] / 2)
+    # In the whole sample's units, so that it makes no difference which group comes first.
+    slope, error = e.sd * e.items["slope"], (e.sd * e.items["se_slope"]).fillna(LIMITS["slope"] / 2)
     backwards = slope[slope < -2 * error]
     weak = slope[(slope.abs() < LIMITS["slope"]) | ((slope < 0) & (slope >= -2 * error))]
     if len(backwards):
@@ -183,7 +184,7 @@ def _fit(e: Evidence) -> Iterator[Finding]:
         else:
             yield Finding("fine", "No clear overall misfit", text)
     if e.item_fit is not None and e.item_fit["p"].isna().all():
-        text = "S-X² needs enough complete rows and items, and no sampling weights."
+        text = "S-X² needs enough items and complete rows, and no skip logic or sampling weights."
         yield Finding("unchecked", "Item fit", text)
     elif e.item_fit is not None:
         rmsea = e.item_fit["rmsea"]

@@ -203,3 +203,18 @@ def test_row_numbers_are_never_taken_for_ids(scale, ids):
         assert_allclose(measure(data, by_id), expected)
         with pytest.raises(ValueError, match="each of the 809 ids"):
             measure(data.take(np.arange(810) != ids.argmax()), total)
+
+
+def test_bartletts_test_keeps_its_level_under_sampling_weights():
+    random, p = np.random.default_rng(0), []
+    for _ in range(100):
+        table = pd.DataFrame(random.integers(4, size=(810, 9))).assign(
+            w=random.lognormal(0, 0.7, 810)
+        )
+        p.append(jaxirt.bartlett(jaxirt.Responses(table, weights="w"))["p"].item())
+    assert stats.kstest(p, "uniform").pvalue > 0.01
+
+
+def test_internal_consistency_names_a_reversed_item(scale):
+    with pytest.warns(jaxirt.FitWarning, match="Negative item-rest correlation for 'q2'\\."):
+        jaxirt.internal_consistency(scale.table.assign(q2=3 - scale.table["q2"]))

@@ -31,3 +31,11 @@ def test_models_of_different_events_are_refused(scale):
 
     with pytest.raises(ValueError, match="same answers"):
         jaxirt.cross_validate(scale.table, {"graded": "graded", "keyed": keyed})
+
+
+def test_all_models_know_peoples_groups_or_none(scale):
+    data = jaxirt.Responses(scale.table.assign(g=scale.theta + np.arange(810) % 4 > 1.5), group="g")
+    expected = jaxirt.cross_validate(scale.table, folds=2)
+    assert jaxirt.cross_validate(data, folds=2).equals(expected)
+    with pytest.raises(ValueError, match="Only some of the models"):
+        jaxirt.cross_validate(data, {"graded": "graded", "own": jaxirt.fit_surprisal}, folds=2)

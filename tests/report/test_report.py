@@ -144,3 +144,21 @@ def test_a_browser_loads_it_offline_without_error(browser, flawed, width):
     page.check("#surprisal")
     assert page.is_visible("#item-1 .surprisal") and page.is_hidden("#item-1 .probability")
     assert page.evaluate(FAULTS) == [] and errors == []
+
+
+@pytest.mark.slow
+def test_findings_do_not_depend_on_which_group_comes_first(scale, graded):
+    narrow, found = np.abs(scale.theta + np.random.default_rng(0).normal(0, 0.5, 810)) < 0.7, []
+    for labels in narrow, ~narrow:
+        evidence, own = checked(jaxirt.Responses(scale.table.assign(g=labels), group="g"))
+        found.append((evidence.reliability, own["No weak or reversed items"].text))
+    assert found[0] == (pytest.approx(found[1][0], abs=1e-4), found[1][1])
+    assert found[0][0] == pytest.approx(graded.reliability()["marginal"].item(), abs=0.02)
+
+
+@pytest.mark.slow
+def test_curves_with_an_option_for_omissions_are_refused(tmp_path, scale):
+    table = scale.table.mask(np.eye(810, 9, dtype=bool) | np.eye(810, 9, -9, dtype=bool))
+    fits = jaxirt.fit(table), jaxirt.fit_surprisal(table, missing="option", penalty=1e4)
+    with pytest.raises(ValueError, match="takes the default"):
+        write_report(tmp_path / "r.html", *fits)

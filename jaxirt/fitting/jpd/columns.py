@@ -72,6 +72,7 @@ class Column:
             why = "Gamma needs positive values. Give a shift= or choose another family"
         elif self.levels:
             why = f"the model knows only {listing(self.decode(np.array(self.levels)).tolist())}"
+            cure += ". If the column is a count, fit it with a count family" * (not self.codes)
         self._refuse(~np.isnan(values) & ~self.possible(values), cells, f"but {why}. {cure}")
         if self.bounds and self.codes is None:
             why = f"far from every fitted value. {cure}. If not, fit with that row"
