@@ -1,5 +1,6 @@
 """Differential item functioning, by likelihood-ratio tests."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -85,53 +86,58 @@ def dif(
         )
     chosen = unseen.chosen(coding, data)
     kept = given | _comparable(coding, chosen, given)
-    empty = coding.mask & ~chosen
-    while True:
+
+    def screen(kept: np.ndarray) -> _Round:
         pooled = fit(data.without(coding.index()[~kept].tolist()), model, link=link)
         if pooled.estimate is None or not pooled.converged:
             raise ValueError(f"DIF tests need a fit that converges, but {pooled.trouble}.")
-        refits = _Refits(pooled.estimate, pooled.families, np.argwhere(empty[:, kept]).tolist())
-        table, steep, fault = _purify(refits, given[kept], alpha)
-        if not steep.any():
-            break
-        # Tied, such an item could spoil the other tests, and free it would stop them all.
-        names = listing(table.index[steep].tolist())
-        notify(f"{names} cannot be tested: in some group, the slope grows without bound.")
-        kept[kept] = ~steep
-    if failed := table.index[~given[kept] & table["statistic"].isna()].tolist():
-        why = f": {fault}" * bool(fault)
-        notify(f"The test of {listing(failed)} is missing, as a fit has not converged{why}.")
-    table = table.reindex(coding.index())
+        empty = np.argwhere((coding.mask & ~chosen)[:, kept]).tolist()
+        return _purify(_Refits(pooled.estimate, pooled.families, empty), given[kept], alpha)
+
+    last = screen(kept)
+    if steep := last.steep:
+        # Tied, such an item can spoil the other tests, and free it stops them. But on a short
+        # scale, others may run away without it.
+        with contextlib.suppress(ValueError), quietly():
+            reduced = screen(kept & ~coding.index().isin(steep))
+            last = last if reduced.failed else reduced
+        if not last.failed:
+            notify(f"{listing(steep)} cannot be tested: a group's slope grows without bound.")
+    if not last.settled:
+        notify(
+            "Purification did not settle on one set of anchors. These are the last round's tests."
+        )
+    if last.failed:
+        why = f": {last.fault}" * bool(last.fault)
+        notify(f"The test of {listing(last.failed)} is missing, as a fit has not converged{why}.")
+    table = last.table.reindex(coding.index())
     return table.assign(flagged=table["flagged"].eq(True), anchor=table["anchor"].eq(True))
 
 
 class _Round(NamedTuple):
-    """Tests, the tested items whose slope ran away, and in words whatever did."""
+    """Tests, the items whose test failed or whose slope ran away, and in words whatever did."""
 
     table: pd.DataFrame
-    steep: np.ndarray
+    failed: list
+    steep: list
     fault: str
+    settled: bool = True
 
 
 def _purify(refits: _Refits, given: np.ndarray, alpha: float) -> _Round:
-    """The last round: the only one if anchors are `given`, or the first with a steep item."""
+    """The last round of tests, which is the only one if anchors are `given`."""
     anchor, seen = given | ~given.any(), []
     with progress("Testing items", MAX_ROUNDS) as bar:
         while True:
-            table, steep, _ = last = refits.tests(anchor, ~given)
+            table = (last := refits.tests(anchor, ~given)).table
             table.insert(4, "flagged", table["p_adjusted"] < alpha)
             table.insert(5, "anchor", anchor)
             seen.append(anchor.tolist())
             bar.update()
-            purified = anchor if given.any() or steep.any() else _purified(table)
+            purified = anchor if given.any() else _purified(table)
             if purified.tolist() in seen or len(seen) == MAX_ROUNDS:
-                break
+                return last._replace(settled=np.array_equal(purified, anchor))
             anchor = purified
-    if (purified != anchor).any():
-        notify(
-            "Purification did not settle on one set of anchors. These are the last round's tests."
-        )
-    return last
 
 
 def _comparable(coding: Coding, chosen: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -201,9 +207,9 @@ class _Refits:
         effects = np.where(good, effects[np.where(anchor, rows + 1, 0), :, rows].T, np.nan)
         columns = {"statistic": statistic, "df": df, "p": p, "p_adjusted": false_discovery(p)}
         columns |= dict(zip(("signed", "unsigned", "standardised"), effects, strict=True))
-        steep = np.isin(rows, every[0].item[steep]) & testable
-        fault = next(filter(None, runaway[wanted]), "")
-        return _Round(pd.DataFrame(columns, coding.index()), steep, fault)
+        names, fault = coding.index(), next(filter(None, runaway[wanted]), "")
+        failed, steep = (names[testable & x] for x in (~good, np.isin(rows, every[0].item[steep])))
+        return _Round(pd.DataFrame(columns, names), list(failed), list(steep), fault)
 
     def _slots(self, invariant: np.ndarray) -> tuple[Slots, int]:
         """A model, and its size. An empty option is evidence too, so its parameters count."""
