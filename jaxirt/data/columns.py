@@ -54,14 +54,19 @@ def new_table(data: Any, items: Sequence) -> Table:
     return table._replace(cells=dict(zip(items, table.cells.values(), strict=True)))
 
 
-def aligned[T: (pd.Series, pd.DataFrame)](values: T, ids: pd.Index, rows: Any = None) -> T:
-    """Values in the order of the `ids`, or none. `rows` are the labels of the ids' own table."""
+def aligned[T: (pd.Series, pd.DataFrame)](
+    values: T, ids: pd.Index, rows: pd.Index | None, *, partial: bool = False
+) -> T:
+    """Values in the order of the `ids`, or none. `rows` are the labels of the ids' own table.
+
+    With `partial`, an id that has no value gets NaN.
+    """
     own = values.index
     numbered = own.equals(pd.RangeIndex(len(own)))
     # Row numbers are no ids, even if the ids are those numbers in another order.
     if own.equals(ids) or (own.name != ids.name and (numbered or own.equals(rows))):
         return values
-    if own.is_unique and ids.isin(own).all():
+    if own.is_unique and (ids.isin(own).all() or (partial and own.name == ids.name)):
         return values.reindex(ids)
     return values if numbered else values.iloc[:0]
 

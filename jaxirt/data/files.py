@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from jaxirt.data import delimited, formats
-from jaxirt.data.codes import BLANKS, as_code, many, require
+from jaxirt.data.codes import BLANKS, as_code, is_number, many, require
 from jaxirt.data.groups import absent_labels
 from jaxirt.data.responses import ByItem, Responses
 
@@ -200,7 +200,9 @@ def _labelled(column: pd.Series, labels: dict, options: Mapping) -> Any:
     if used and name not in roles and not categories:
         # Beside "Applies fully", "Does not apply" is the end of a scale.
         words = str(labels).lower()
-        rated, last = "applies" in words, [code for code in shown if code not in missing][-1:]
+        answers = [x for x in labels if is_number(x) and not NO_ANSWER.fullmatch(str(labels[x]))]
+        last = sorted({*answers, *filter(is_number, map(as_code, shown))} - set(missing))[-1:]
+        rated = "applies" in words
         # "Not sure" ends a scale that starts at "Very sure".
         last = [] if max(words.count("sure"), words.count("relevant")) > 1 else last
         for code, label in shown.items():

@@ -52,6 +52,8 @@ class Responses:
 
     # Long data that fill little of their table keep `Long.matrix` in place of `answers`.
     sparse: Any = None
+    # The labels of a wide table's rows, which are not its `ids` if a column gives those.
+    labels: pd.Index | None = None
 
     def __init__(
         self,
@@ -81,7 +83,7 @@ class Responses:
         refuse_repeats([*roles, *self.items])
         if not self.items:
             raise ValueError("The table is empty: it has no item columns.")
-        self.ids = index if id is None else pd.Index(columns[id], name=id)
+        self.ids, self.labels = index if id is None else pd.Index(columns[id], name=id), index
         self._declare(missing, categories, reverse, key, unordered)
         self.answers = np.empty((len(self.items), len(index)), np.int8)
 
@@ -189,9 +191,9 @@ class Responses:
         """Some rows, by position or mask. Codes that no longer occur stay listed."""
         subset = self._part(np.s_[:, rows])
         subset.ids = self.ids[rows]
-        subset.frequency, subset.weights, subset.membership = (
-            None if x is None else x[rows] for x in (self.frequency, self.weights, self.membership)
-        )
+        for name in "labels", "frequency", "weights", "membership":
+            if (values := getattr(self, name)) is not None:
+                setattr(subset, name, values[rows])
         return subset
 
     def without(self, items: Sequence) -> Self:

@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,26 +31,16 @@ NAME_THE_ITEMS = (
 
 
 class _Scale(NamedTuple):
-    """What the items together say: `every` code, and the `ends` and `choices` that most share."""
+    """How many items `use` each code, and the `choices` that most keyed items share."""
 
-    every: set
-    ends: tuple
+    use: Counter
     choices: list
 
     @classmethod
     def of(cls, data: Responses) -> Self:
-        spans = Counter((x[0], x[-1]) for x in data.codes.values() if x and all(map(is_number, x)))
-        ends = [span for span, count in spans.items() if 2 * count >= len(data.items)]
         keyed = Counter(code for name in data.key for code in data.codes[name])
         choices = [code for code, count in keyed.items() if 2 * count >= len(data.key)]
-        return cls(set().union(*data.codes.values()), ends[0] if len(ends) == 1 else (), choices)
-
-    def mirror(self, values: Sequence) -> float:
-        """The sum of an item's ends: the usual ones, if it lacks at most a third of that span."""
-        low, high = self.ends or (values[0], values[-1])
-        within = low <= values[0] and values[-1] <= high and len(values) > 2
-        usual = within and 3 * (values[-1] - values[0]) >= 2 * (high - low)
-        return low + high if usual else values[0] + values[-1]
+        return cls(Counter(chain(*data.codes.values())), choices)
 
 
 def calibration_coding(
@@ -99,6 +90,7 @@ def calibration_coding(
         more = f"\n  and {len(faults) - 20} more" if len(faults) > 20 else ""
         raise ValueError("Some columns cannot be fitted:\n  " + "\n  ".join(faults[:20]) + more)
     notify_unused(used, data.categories, data.missing)
+    _notify_open_ends(data, used, scale)
     return Coding(tuple(items), {k: v for k, v in data.roles.items() if k != "group"})
 
 
@@ -116,6 +108,22 @@ def notify_unused(used: Mapping, categories: Mapping, missing: Mapping) -> None:
             notices.append(f"{listing(unused)} of {name!r}")
     if notices:
         notify(f"Options that nobody chose are left out of the model: {'; '.join(notices)}.")
+
+
+def _notify_open_ends(data: Responses, used: Mapping, scale: _Scale) -> None:
+    """A reversed item that stops one code short of most may have a shorter scale, or not."""
+
+    def short(codes: list) -> bool:
+        beyond = (2 * codes[0] - codes[1], 2 * codes[-1] - codes[-2])
+        return any(2 * scale.use[code] >= len(data.items) for code in beyond)
+
+    fixed = {*data.categories, *data.key, *data.unordered}
+    own = [name for name in data.reverse if name not in fixed and len(used.get(name, ())) > 2]
+    if names := [name for name in own if short(used[name])]:
+        notify(
+            f"{listing(names)} lacks an end code of the other items, and is reversed between its "
+            "own ends. If it has their scale, give categories=, or its sum scores are shifted."
+        )
 
 
 def ordered_item(name: Hashable, codes: list) -> Item:
@@ -166,18 +174,17 @@ def _no_item(data: Responses, name: Hashable, chosen: list) -> str | None:
 
 def _stray(data: Responses, name: Hashable, chosen: list, scale: _Scale) -> str | None:
     """A code that lies off a run of whole numbers: beyond a gap that no item fills, or between."""
-    if name in data.categories or len(chosen) < 3 or not all(map(is_number, chosen)):
+    free = name in data.categories or name in data.key or name in data.unordered
+    if free or len(chosen) < 3:
         return None
     *run, top = chosen
-    unbroken = len(run) > 2 and isinstance(run[0], int) and (np.diff(run) == 1).all()
-    if (
-        unbroken
-        and top > run[-1] + 1
-        and not any(is_number(x) and run[-1] < x < top for x in scale.every)
-    ):
+    # One skipped code may be a way of scoring, as in 0, 1, 2, 4, unless the next is a usual one.
+    apart = top > run[-1] + (1 if top in (7, 8, 9) else 2)
+    unbroken = apart and len(run) > 2 and isinstance(top, int) and (np.diff(run) == 1).all()
+    if unbroken and not any(is_number(x) and run[-1] < x < top for x in scale.use):
         return suspicion([top]) if len(data.items) > 2 else None
     fractions = [code for code in chosen if isinstance(code, float)]
-    if len(fractions) == 1 and fractions[0] % 0.5:
+    if len(fractions) == 1 and fractions[0] % 0.5 and 2 * scale.use[fractions[0]] < len(data.items):
         return (
             f"holds {fractions[0]!r} among whole numbers, like a mean put in for missing answers. "
             "Leave those cells empty or, if it is an answer, list it in categories=."
@@ -225,9 +232,7 @@ def _item(data: Responses, name: Hashable, chosen: list, right_wrong: bool, scal
     declared = [code for code in declared if code not in missing]
     values = code_values(declared)
     if name in data.reverse:
-        own = name in data.categories or name in data.unordered or name in data.key
-        mirror = values[0] + values[-1] if own else scale.mirror(values)
-        chosen, values = chosen[::-1], [mirror - value for value in values]
+        chosen, values = chosen[::-1], [values[0] + values[-1] - value for value in values]
     scores = [
         code == data.key[name] if name in data.key else values[declared.index(code)]
         for code in chosen

@@ -55,11 +55,13 @@ def internal_consistency(data: Any) -> pd.DataFrame:
     """
     scale = Scale.of(data)
     sd = np.sqrt(np.diag(covariance := _moments(scale)[2]))
-    rest = (covariance / np.outer(sd, sd)).sum(1) - 1
-    notice_reversed(scale.coding.index()[rest < 0].tolist(), "item-rest correlation")
+    pearson = scale.proper_matrix("pearson")
+    sizes, axes = np.linalg.eigh(pearson)
+    first = sizes[-1] ** 0.5 * axes[:, -1] * np.sign(axes[:, -1].sum())
+    notice_reversed(scale.coding.index()[first < -0.1].tolist(), "loading")
     ordinal = scale.proper_matrix("polychoric")
     kinds = {
-        "pearson": (covariance, scale.proper_matrix("pearson"), sd),
+        "pearson": (covariance, pearson, sd),
         "polychoric": (ordinal, ordinal, sd**0),
     }
     rows = {}

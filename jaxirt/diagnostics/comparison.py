@@ -54,12 +54,14 @@ def compare_scores(
         labelled = [x for x in found.values() if isinstance(x, pd.Series)]
         ids, items = pd.Series((labelled or list(found.values()))[0]).index, {}
         sizes = weights = np.ones(len(ids))
+        labels = ids
     else:
         columns, (values, people) = read_sample(data, options, limit=np.inf)
         refuse_missing_codes(columns, values)
         ids, items = people.ids, {c.name: x for c, x in zip(columns, values.T, strict=True)}
         sizes, weights = people.counts(), people.row_weights(np.ones(len(ids), bool))
-    raw = _aligned(found, ids, data.index if isinstance(data, pd.DataFrame) else ids)
+        labels = people.labels
+    raw = _aligned(found, ids, labels)
     stretched = {name: _stretched(x, weights) for name, x in raw.items()}
     summary = [_describe(raw[name], stretched[name], weights, bins) for name in raw]
     names = pd.Index(list(raw), name="score", tupleize_cols=False)
@@ -98,7 +100,7 @@ def _series(name: Hashable, score: Any, data: Any) -> pd.Series | np.ndarray:
     return values.iloc[:, 0] if labelled else values.to_numpy()[:, 0]
 
 
-def _aligned(scores: Mapping, ids: pd.Index, rows: pd.Index) -> dict[Hashable, np.ndarray]:
+def _aligned(scores: Mapping, ids: pd.Index, rows: pd.Index | None) -> dict[Hashable, np.ndarray]:
     """Each score in the order of the data, whose rows have `ids` and their table's own labels."""
     found = {}
     for name, score in scores.items():

@@ -47,7 +47,7 @@ def polyserial(data: Any, continuous: Any, *, estimator: Estimator = "two-step")
     data = as_responses(data)
     coding, table = calibration_coding(data, right_wrong=data.items), pd.DataFrame(continuous)
     if isinstance(continuous, pd.Series | pd.DataFrame):
-        table = aligned(table, data.ids)
+        table = aligned(table, data.ids, data.labels)
     if len(table) != len(data):
         raise ValueError(f"The continuous variables need a row for each of the {len(data)} ids.")
     options, weights, columns = coding.options(data), data.row_weights(), {}

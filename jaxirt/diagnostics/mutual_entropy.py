@@ -126,7 +126,7 @@ def _matrices(kind: str, data: Any, by: Any, n_groups: int, base: Base) -> pd.Da
     if isinstance(by, Fit):
         by = by.score(data, method="index")["index"].fillna(0)
     if isinstance(by, pd.Series):
-        by = aligned(by, data.ids)
+        by = aligned(by, data.ids, data.labels, partial=True)
     if by is not None:
         by = np.asarray(by, float)
         if by.shape != (len(data),) or np.isnan(by[table.options.max(0) != MISSING]).any():

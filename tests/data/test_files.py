@@ -343,6 +343,7 @@ def test_an_option_that_would_be_ignored_is_refused(tmp_path, saved):
         (["Never", "Often", "No opinion"], True),
         (["Yes", "No", "Not sure"], True),
         (["Disagree", "No opinion", "Agree"], False),
+        (["Disagree strongly", "Disagree", "Undecided", "Agree"], False),
         (["Very sure", "Fairly sure", "Not sure"], False),
     ],
 )

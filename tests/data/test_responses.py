@@ -242,29 +242,39 @@ def test_only_a_keyed_item_has_a_key():
     assert [x.key for x in calibration_coding(data, missing_option=True).items] == [None, "y"]
 
 
-@pytest.mark.parametrize(
-    ("codes", "scores"),
-    [
-        ([1, 2, 3, 4], (2, 3, 4, 5)),
-        ([1, 2, 3, 5], (1, 3, 4, 5)),
-        ([1, 2, 1, 2], (1, 2)),
-        ([0, 2, 4, 6], (0, 2, 4, 6)),
-    ],
-)
-@pytest.mark.filterwarnings("ignore:Options that nobody chose")
-def test_a_reversed_item_is_mirrored_between_the_ends_of_its_scale(codes, scores):
-    table = {"x": [*codes, codes[0]], "a": range(1, 6), "b": range(1, 6)}
-    assert calibration_coding(jaxirt.Responses(table, reverse=["x"])).items[0].scores == scores
+def beside_five_point_items(codes, **options):
+    table = {"x": np.resize(np.array(codes, object), 6)} | dict.fromkeys("ab", (1, 2, 3, 4, 5, 5))
+    return calibration_coding(jaxirt.Responses(table, items=list(table), **options)).items[0]
+
+
+def test_a_reversed_item_is_mirrored_between_its_ends():
+    with pytest.warns(jaxirt.FitWarning, match="nobody chose"):
+        assert beside_five_point_items([1, 2, 3, 5], reverse=["x"]).scores == (1, 3, 4, 5)
+    with pytest.warns(jaxirt.FitWarning, match="'x' lacks an end code"):
+        assert beside_five_point_items([1, 2, 3, 4], reverse=["x"]).scores == (1, 2, 3, 4)
+    with pytest.warns(jaxirt.FitWarning, match="nobody chose"):
+        item = beside_five_point_items([1, 2, 3, 4], reverse=["x"], categories=range(1, 6))
+    assert item.scores == (2, 3, 4, 5)
+    assert beside_five_point_items([1, 2], reverse=["x"]).scores == (1, 2)
 
 
 @pytest.mark.parametrize(
     ("stray", "message"), [(7, "7, which looks like"), (11, "11, which"), (3.14, "like a mean")]
 )
+@pytest.mark.filterwarnings("ignore:Options that nobody chose")
 def test_a_code_off_the_run_of_the_scale_is_refused(stray, message):
-    table = pd.DataFrame(dict.fromkeys("abc", (1, 2, 3, 4, 5, stray)))
+    codes = [1, 2, 3, 4, 5, stray]
     with pytest.raises(ValueError, match=message):
-        calibration_coding(jaxirt.Responses(table, items=list("abc")))
-    assert calibration_coding(jaxirt.Responses(table, missing=[stray])).n_options.max() == 5
+        beside_five_point_items(codes)
+    assert len(beside_five_point_items(codes, missing=[stray]).labels) == 5
+    assert beside_five_point_items(codes, key={"x": stray}).key == stray
+
+
+@pytest.mark.filterwarnings("ignore:Options that nobody chose")
+@pytest.mark.parametrize("codes", [(0, 1, 2, 4), (0, 66.7, 100)])
+def test_uneven_scoring_that_the_items_share_is_kept(codes):
+    coding = calibration_coding(jaxirt.Responses(dict.fromkeys("abc", codes), items=list("abc")))
+    assert coding.items[0].labels == codes
 
 
 def test_a_distractor_that_nobody_chose_is_still_wrong():

@@ -201,6 +201,9 @@ def test_row_numbers_are_never_taken_for_ids(scale, ids):
         expected = measure(data, total.to_numpy())
         assert_allclose(measure(data, total), expected)
         assert_allclose(measure(data, by_id), expected)
+        in_order = table.assign(id=ids).sort_values("id")
+        found = measure(jaxirt.Responses(in_order, id="id"), total[in_order.index])
+        assert_allclose(found, expected, atol=1e-7)
         with pytest.raises(ValueError, match="each of the 809 ids"):
             measure(data.take(np.arange(810) != ids.argmax()), total)
 
@@ -216,5 +219,5 @@ def test_bartletts_test_keeps_its_level_under_sampling_weights():
 
 
 def test_internal_consistency_names_a_reversed_item(scale):
-    with pytest.warns(jaxirt.FitWarning, match="Negative item-rest correlation for 'q2'\\."):
+    with pytest.warns(jaxirt.FitWarning, match="Negative loading for 'q2'\\."):
         jaxirt.internal_consistency(scale.table.assign(q2=3 - scale.table["q2"]))

@@ -63,3 +63,10 @@ def test_the_bootstrap_tells_dependence_from_bias(scale, graded):
 def test_too_many_cells_are_refused():
     with pytest.raises(ValueError, match="limit"):
         jaxirt.mutual_entropy(np.tile(np.arange(10)[:, None], (1, 600)))
+
+
+def test_a_row_without_answers_needs_no_score(scale):
+    table = scale.table.mask(np.arange(810)[:, None].repeat(9, 1) == 5)
+    total = table.sum(axis=1, min_count=1)
+    expected = jaxirt.mutual_entropy(table, by=total)
+    assert jaxirt.mutual_entropy(table, by=total.dropna()).equals(expected)

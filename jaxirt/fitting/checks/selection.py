@@ -36,5 +36,7 @@ def _shifted(values: np.ndarray, present: np.ndarray, counts: np.ndarray) -> np.
     centred = values - (weights * values).sum(1, keepdims=True) / n
     weighted = weights * centred
     variance = (weighted * centred).sum(1, keepdims=True) / n
-    limit = np.maximum(SHIFT**2, CERTAINTY**2 * (1 / shared - 1 / n)) * variance
-    return ((weighted @ parts.T / shared) ** 2 > limit).any(0)
+    # Bernstein's bound, whose second term allows for skewed answers from few people.
+    chance = CERTAINTY * np.sqrt((variance * (1 / shared - 1 / n)).clip(min=0))
+    chance += CERTAINTY**2 / 3 * values.max(1, keepdims=True) / shared
+    return (np.abs(weighted @ parts.T / shared) > np.maximum(SHIFT * variance**0.5, chance)).any(0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import jaxirt
-from jaxirt.fitting.checks.selection import selected
+from jaxirt.fitting.checks.selection import _shifted, selected
 from tests import oracles
 
 
@@ -25,3 +25,10 @@ def test_answers_that_are_missing_by_chance_select_nobody(graded, n, share):
         table = table.mask(np.random.default_rng(seed).random(table.shape) < share)
         by_item, complete = selected(graded._subject(table))
         assert not by_item.any() and not complete
+
+
+def test_few_shared_respondents_to_skewed_items_select_nobody():
+    for seed in range(10):
+        answers = oracles.simulate(3000, 100, 2, seed=seed, shift=2.0).table.to_numpy().T
+        present = np.random.default_rng(seed).random(answers.shape) < 0.1
+        assert not _shifted(answers, present, np.ones(3000)).any()
