@@ -56,7 +56,7 @@ def python_mirt(answers, check):
     groups = np.arange(len(answers)) % 2
     calls = {
         "model_fit": lambda: mirt.compute_fit_indices(fit, answers, n_quadpts=61),
-        "item_fit": lambda: mirt.itemfit(fit, answers, ["infit", "outfit", "S_X2"]),
+        "item_fit": lambda: mirt.itemfit(fit, answers, ["infit", "outfit", "S_X2"], na_rm=True),
         "person_fit": lambda: mirt.personfit(fit, answers, statistics=["Zh"]),
         "local_dependence": lambda: compute_ld_statistics(fit, answers, n_quadpts=61),
         "reliability": lambda: (mirt.marginal_rxx(fit), mirt.fscores(fit, answers, n_quadpts=61)),

@@ -1,5 +1,7 @@
 """Local dependence of item pairs."""
 
+import functools
+
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -23,10 +25,12 @@ def local_dependence(subject: Subject) -> pd.DataFrame:
     require_room("Local dependence", 5 * len(coding.groups) * coding.mask.size**2)
     persons, rule = subject.persons()
     matrices = _pairs(subject.model, persons.patterns, rule, subject.points, subject.grid)
+    # XLA works on those meanwhile.
+    pairs, (unlike, _) = coding.pairs(), selected(subject)
     i, j = np.triu_indices(len(coding.items), 1)
-    size, q3, x2, observed, expected = (x[..., i, j] for x in matrices)
+    size, q3, x2, observed, expected = (np.asarray(x)[..., i, j] for x in matrices)
     df = (size > 0).sum(0) * (coding.n_options[i] - 1) * (coding.n_options[j] - 1)
-    if (unlike := selected(subject)[0]).any():
+    if unlike.any():
         names = listing(coding.index()[unlike].tolist())
         notify(f"LD-X2 is left out for pairs with {names}, whose respondents {CAUSE}.")
     x2 = np.where((df > 0) & ~unlike[i] & ~unlike[j], x2, np.nan)
@@ -42,10 +46,10 @@ def local_dependence(subject: Subject) -> pd.DataFrame:
         "expected_mutual_entropy": expected,
         "n": size.sum(0),
     }
-    return pd.DataFrame(columns, coding.pairs())
+    return pd.DataFrame(columns, pairs)
 
 
-@compiled
+@functools.partial(compiled, wait=False)
 def _pairs(
     model: core.Model, data: core.Patterns, rule: core.Rule, points: Array, grid: core.Grid
 ) -> tuple:
