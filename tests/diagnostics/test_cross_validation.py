@@ -33,6 +33,7 @@ def test_models_of_different_events_are_refused(scale):
         jaxirt.cross_validate(scale.table, {"graded": "graded", "keyed": keyed})
 
 
+@pytest.mark.slow
 def test_all_models_know_peoples_groups_or_none(scale):
     data = jaxirt.Responses(scale.table.assign(g=scale.theta + np.arange(810) % 4 > 1.5), group="g")
     expected = jaxirt.cross_validate(scale.table, folds=2)

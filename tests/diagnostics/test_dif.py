@@ -130,6 +130,7 @@ def test_an_item_that_cannot_be_tested_is_named(extra):
     assert found.drop("extra").equals(jaxirt.dif(groups(3), group="g"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("anchors", [None, ["q1", "q2"]])
 def test_an_item_that_is_a_step_in_one_group_spoils_no_other_test(anchors):
     table = groups(3)
